@@ -1,0 +1,21 @@
+// Where the programs that the tests need are on this machine.
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { chromium } from 'playwright';
+
+/** Keeps Chromium from calling home during tests. */
+export const CHROMIUM_ARGS = ['--disable-quic', '--disable-background-networking', '--disable-component-update'];
+
+function onPath(names: string[], extraFolders: string[] = []): string[] {
+  const folders = [...(process.env.PATH ?? '').split(delimiter), ...extraFolders];
+  return names.flatMap((name) => folders.map((folder) => join(folder, name)));
+}
+
+export function findChromium(): string | undefined {
+  const candidates = [...onPath(['chromium', 'chromium-browser', 'google-chrome']), chromium.executablePath()];
+  return process.env.KAOS_TEST_CHROMIUM ?? candidates.find((path) => existsSync(path));
+}
+
+export function findSshd(): string | undefined {
+  return process.env.KAOS_TEST_SSHD ?? onPath(['sshd'], ['/usr/sbin']).find((path) => existsSync(path));
+}

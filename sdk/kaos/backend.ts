@@ -1,0 +1,99 @@
+import type {
+  Abortable,
+  ByteRange,
+  DirEntry,
+  Features,
+  FileChange,
+  GlobOptions,
+  GrepLine,
+  GrepOptions,
+  KaosProcess,
+  LineRange,
+  OsEnv,
+  ProcessInfo,
+  RunOptions,
+  RunResult,
+  SpawnOptions,
+  StatResult,
+  WriteOptions,
+} from './kaos.ts';
+
+/** What is known of a machine without asking it. Plain JSON. */
+export interface Facts {
+  name: string;
+  features: Features;
+  osEnv: OsEnv;
+  pathClass: 'posix' | 'win32';
+  home: string;
+  cwd: string;
+}
+
+/** Lets the daemon keep a walk inside its roots. */
+export interface WalkOptions extends Abortable {
+  /** Asked with an entry's real path. One that is refused is not reported, counted or entered. */
+  admits?: (realPath: string) => boolean;
+}
+
+/** A regular file, open for reading. Reading `bytes` to the end, or cancelling it, closes the file. */
+export interface OpenFile {
+  /** The size of the whole file when it was opened. Some, as under `/proc`, hold more than they say. */
+  size: number;
+  /** Where in the file `bytes` begins. */
+  offset: number;
+  bytes: ReadableStream<Uint8Array>;
+  /** If `versioned` was asked for: the hash of what `bytes` gave. Call it once they have ended. */
+  version?: () => Promise<string>;
+}
+
+/**
+ * The primitives of one machine, from which `createKaos` makes a `Kaos`; each means what its namesake there means.
+ * Paths arrive absolute and normal, with forward slashes, and `env` holds changes to the machine's own environment.
+ * Failures are `KaosError`s. A chunk that a stream has handed over is never written to again.
+ */
+export interface Backend {
+  readonly facts: Facts;
+
+  stat(path: string, options: Abortable & { followSymlinks?: boolean }): Promise<StatResult>;
+  realpath(path: string, options: Abortable): Promise<string>;
+  /** The target of a link, as it is stored. */
+  readlink(path: string, options: Abortable): Promise<string>;
+  listDir(path: string, options: Abortable): Promise<DirEntry[]>;
+  /** Resolves once the file is open. */
+  read(path: string, options: Abortable & ByteRange & { versioned?: boolean }): Promise<OpenFile>;
+  /** Like `read`, for a range of lines. They end in LF: one byte, or two with `utf16`. */
+  readLines(path: string, options: Abortable & LineRange & { utf16?: boolean }): Promise<OpenFile>;
+
+  /**
+   * Between its first read from a stream and the stream's end, it uses only what it has already opened and looks up no
+   * path. So the daemon need not hold up renames for as long as an upload lasts.
+   */
+  write(
+    path: string,
+    data: Uint8Array | ReadableStream<Uint8Array>,
+    options: WriteOptions,
+  ): Promise<{ version?: string }>;
+  mkdir(path: string, options: Abortable & { parents?: boolean; existOk?: boolean }): Promise<void>;
+  remove(path: string, options: Abortable & { recursive?: boolean }): Promise<void>;
+  rename(from: string, to: string, options: Abortable & { overwrite?: boolean }): Promise<void>;
+  chmod(path: string, mode: number, options: Abortable): Promise<void>;
+  symlink(target: string, path: string, options: Abortable): Promise<void>;
+
+  /** Yields batches of full paths. It follows links to directories. */
+  glob(path: string, pattern: string, options: GlobOptions & WalkOptions): AsyncIterable<string[]>;
+  /** Yields batches of lines. It follows no link below `path`. */
+  grep(path: string, pattern: string, options: GrepOptions & WalkOptions): AsyncIterable<GrepLine[]>;
+  /** Resolves once the watch is in place, and watches until the signal aborts. It follows no link below `path`. */
+  watch(
+    path: string,
+    options: WalkOptions & { recursive?: boolean; signal: AbortSignal },
+  ): Promise<AsyncIterable<FileChange[]>>;
+
+  /** The signal covers only the start: an abort before the promise settles leaves no process. */
+  spawn(args: string[], options: SpawnOptions & { cwd: string }): Promise<KaosProcess>;
+  run(args: string[], options: RunOptions & { cwd: string; input?: Uint8Array }): Promise<RunResult<Uint8Array>>;
+  processes(options: Abortable): Promise<ProcessInfo[]>;
+  attach(name: string, options: Abortable): Promise<KaosProcess>;
+
+  /** Ends the processes, watches and connections that this backend holds. */
+  close(): Promise<void>;
+}

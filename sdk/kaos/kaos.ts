@@ -1,0 +1,258 @@
+/** Taken by every async call but `exec`. An abort stops the work and rejects with the signal's reason. */
+export interface Abortable {
+  signal?: AbortSignal;
+}
+
+/** What the machine runs, and the shell that commands should use. */
+export interface OsEnv {
+  /** `Linux`, `macOS`, `Windows`, or the platform's own name. */
+  osKind: string;
+  osArch: string;
+  osVersion: string;
+  shellName: string;
+  shellPath: string;
+}
+
+/** What this Kaos can do. A call that needs what is missing rejects with `ENOTSUP`, or `EACCES` if it is not granted. */
+export interface Features {
+  /** Files can be changed. */
+  write: boolean;
+  /** Processes can be started. */
+  exec: boolean;
+  /** `spawn` takes `pty`. */
+  pty: boolean;
+  /** `grep` is ripgrep, and not `grep -E`. */
+  ripgrep: boolean;
+  /** `watch` hears from the system, and does not poll. */
+  nativeWatch: boolean;
+}
+
+/** Variables to set; `undefined` unsets. */
+export type Env = Record<string, string | undefined>;
+
+/** A file's metadata. Times are in seconds. */
+export interface StatResult {
+  stMode: number;
+  stIno: number;
+  stDev: number;
+  stNlink: number;
+  stUid: number;
+  stGid: number;
+  stSize: number;
+  stAtime: number;
+  stMtime: number;
+  stCtime: number;
+}
+
+/** One entry of a directory. Links are not followed. */
+export interface DirEntry {
+  name: string;
+  type: 'file' | 'directory' | 'symlink' | 'other';
+}
+
+/** How bytes become text. */
+export interface DecodeOptions extends Abortable {
+  /** `utf-8` by default. */
+  encoding?: string;
+  /** For bad bytes: `strict` (the default) rejects with `EDECODE`, `replace` gives U+FFFD, `ignore` drops them. */
+  errors?: 'strict' | 'replace' | 'ignore';
+}
+
+/** Which lines to read. */
+export interface LineRange {
+  /** From 1; negative counts from the end. */
+  startLine?: number;
+  maxLines?: number;
+}
+
+/** Which bytes to read. */
+export interface ByteRange {
+  offset?: number;
+  length?: number;
+}
+
+/** Options of `writeFile`. */
+export interface WriteOptions extends Abortable {
+  /** Write only over this version, or with `null` only if there is no file; else reject with `ECONFLICT`. */
+  ifVersion?: string | null;
+  append?: boolean;
+}
+
+/** Options of `glob`. */
+export interface GlobOptions extends Abortable {
+  /** True by default. */
+  caseSensitive?: boolean;
+  /** Leave out `.git` and what `.gitignore` files name. */
+  gitignore?: boolean;
+}
+
+/** Options of `grep`. */
+export interface GrepOptions extends Abortable {
+  /** Search only the files that match this ripgrep glob. */
+  glob?: string;
+  ignoreCase?: boolean;
+  /** The pattern is plain text. */
+  fixed?: boolean;
+  /** Lines to give before and after each match. */
+  context?: number;
+  /** Stop after this many matches. */
+  maxResults?: number;
+}
+
+/** A matching line or, where `isMatch` is false, a line of context. `text` has no line end. */
+export interface GrepLine {
+  path: string;
+  line: number;
+  text: string;
+  isMatch: boolean;
+}
+
+/** Options of `watch`. */
+export interface WatchOptions extends Abortable {
+  /** True by default. With false, only the directory's own entries are watched. */
+  recursive?: boolean;
+  /** Called once the watch is in place: every later change is reported. */
+  onReady?: () => void;
+}
+
+/** One change under a watched path. */
+export interface FileChange {
+  type: 'create' | 'change' | 'delete';
+  path: string;
+}
+
+/** What `spawn` and `run` share. An abort or a time-out kills the process group. */
+export interface CommandOptions extends Abortable {
+  cwd?: string;
+  env?: Env;
+  timeoutMs?: number;
+}
+
+/** Options of `spawn`. */
+export interface SpawnOptions extends CommandOptions {
+  /** Run in a terminal of this size, with stderr merged into stdout. */
+  pty?: { cols: number; rows: number };
+  /** Lets the process outlive its client, to be found again with `attach`. */
+  name?: string;
+}
+
+/** Options of `run`. */
+export interface RunOptions extends CommandOptions {
+  input?: string | Uint8Array;
+  /** How much of each stream to keep. */
+  maxOutputBytes?: number;
+}
+
+/** What `run` gives. Death by signal is exit code -1, with `exitSignal` set. */
+export interface RunResult<Output = string> {
+  exitCode: number;
+  exitSignal: string | null;
+  stdout: Output;
+  stderr: Output;
+  truncated: boolean;
+  timedOut: boolean;
+}
+
+/** A named process, as `processes` lists it. */
+export interface ProcessInfo {
+  name: string;
+  pid: number;
+  running: boolean;
+  exitCode: number | null;
+}
+
+/** A started process. Its output is kept from the start; left unread, it pauses the process. */
+export interface KaosProcess {
+  readonly stdin: WritableStream<Uint8Array>;
+  readonly stdout: ReadableStream<Uint8Array>;
+  readonly stderr: ReadableStream<Uint8Array>;
+  readonly pid: number;
+  /** Null until the exit; -1 after death by signal. */
+  readonly exitCode: number | null;
+  readonly exitSignal: string | null;
+  /** Gives the exit code, which may come before the end of the output. A lost connection rejects with `ECONNLOST`. */
+  wait(): Promise<number>;
+  /** Signals the whole process group, with `SIGTERM` by default. One that is already gone is a success. */
+  kill(signal?: string): Promise<void>;
+  /** Resizes the PTY. Without one, rejects with `ENOTTY`. */
+  resize(cols: number, rows: number): Promise<void>;
+  /**
+   * Drops the streams and sends no signal. From a named process it only detaches: its stdin stays open, and a `wait`
+   * that has no exit code yet rejects with `ECANCELED`.
+   */
+  dispose(): Promise<void>;
+}
+
+/** Files and processes on one machine. Relative paths start at `getcwd()`. Every failure is a `KaosError`. */
+export interface Kaos {
+  readonly name: string;
+  readonly features: Features;
+  readonly osEnv: OsEnv;
+  pathClass(): 'posix' | 'win32';
+  /** Folds `.`, `..` and repeated separators, and gives forward slashes. */
+  normpath(path: string): string;
+  gethome(): string;
+  getcwd(): string;
+
+  /** A view with another directory, which is not checked. It shares the connection. */
+  withCwd(dir: string): Kaos;
+  /** A view with one more layer of environment. The record is read at each spawn. */
+  withEnv(env: Env): Kaos;
+  /** Changes the directory of this instance only. */
+  chdir(dir: string, options?: Abortable): Promise<void>;
+
+  /** Yields the full path of each entry. */
+  iterdir(path: string, options?: Abortable): AsyncGenerator<string>;
+  /** Yields the full paths under `path` that match: `*`, `?`, `[a-z]`, `[!a]` and `**`. Dotfiles match. */
+  glob(path: string, pattern: string, options?: GlobOptions): AsyncGenerator<string>;
+  listDir(path: string, options?: Abortable): Promise<DirEntry[]>;
+  /** An existing directory is `EEXIST` unless `existOk`, even with `parents`. */
+  mkdir(path: string, options?: Abortable & { parents?: boolean; existOk?: boolean }): Promise<void>;
+
+  stat(path: string, options?: Abortable & { followSymlinks?: boolean }): Promise<StatResult>;
+  realpath(path: string, options?: Abortable): Promise<string>;
+  /** The whole file, or at most its first `n` bytes. Too large a read is `ELIMIT`: use `readStream`. */
+  readBytes(path: string, n?: number, options?: Abortable): Promise<Uint8Array>;
+  /** The whole file as text, less a leading BOM. */
+  readText(path: string, options?: DecodeOptions): Promise<string>;
+  /** Yields lines, split after LF and with their line ends. Only the range is fetched. */
+  readLines(path: string, options?: DecodeOptions & LineRange): AsyncGenerator<string>;
+  /** Streams a file of any size. It is opened at the first read, which is where a failure shows. */
+  readStream(path: string, options?: Abortable & ByteRange): ReadableStream<Uint8Array>;
+  /** The whole file, with the version to give to `writeFile`. */
+  readFile(path: string, options?: Abortable): Promise<{ data: Uint8Array; version: string }>;
+
+  /** Replaces the file, and gives the number of bytes. */
+  writeBytes(path: string, data: Uint8Array, options?: Abortable): Promise<number>;
+  /** Replaces the file or appends to it, and gives `text.length`. */
+  writeText(path: string, text: string, options?: Abortable & { mode?: 'w' | 'a'; encoding?: string }): Promise<number>;
+  /** Leaves the old or the new content whole, whatever happens. Gives the new version, except when appending. */
+  writeFile(
+    path: string,
+    data: Uint8Array | string | ReadableStream<Uint8Array>,
+    options?: WriteOptions,
+  ): Promise<{ version?: string }>;
+  /** Removes a file, a link or an empty directory; with `recursive`, a whole tree. */
+  remove(path: string, options?: Abortable & { recursive?: boolean }): Promise<void>;
+  /** An existing target is `EEXIST` unless `overwrite`. */
+  rename(from: string, to: string, options?: Abortable & { overwrite?: boolean }): Promise<void>;
+  chmod(path: string, mode: number, options?: Abortable): Promise<void>;
+  /** Makes `path` a link to `target`, which is stored as it is written. */
+  symlink(target: string, path: string, options?: Abortable): Promise<void>;
+
+  /** Searches a file or a tree, in ripgrep's dialect and with its ignore rules. */
+  grep(path: string, pattern: string, options?: GrepOptions): AsyncGenerator<GrepLine>;
+  /** Yields batches of changes, from the first `next()` until the loop is left or the signal aborts. */
+  watch(path: string, options?: WatchOptions): AsyncGenerator<FileChange[]>;
+
+  exec(...args: string[]): Promise<KaosProcess>;
+  execWithEnv(args: string[], env?: Env, options?: Abortable): Promise<KaosProcess>;
+  /** Starts a program, with no shell: arguments arrive literally. An unknown command is `ENOENT`. */
+  spawn(args: string[], options?: SpawnOptions): Promise<KaosProcess>;
+  /** Runs a program to its exit and gives its output as text. */
+  run(args: string[], options?: RunOptions): Promise<RunResult>;
+  /** Lists the named processes. */
+  processes(options?: Abortable): Promise<ProcessInfo[]>;
+  /** Gives a named process's recent output, then its live streams and its exit code. */
+  attach(name: string, options?: Abortable): Promise<KaosProcess>;
+}

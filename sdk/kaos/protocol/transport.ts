@@ -1,0 +1,15 @@
+/** One whole WebSocket message: frames, or the text of a ping or a pong. */
+export type Message = Uint8Array<ArrayBuffer> | string;
+
+/** The sending half of a socket. Neither method throws, and a sent message is never written to again. */
+export interface Transport {
+  send(message: Message): void;
+  /** Closes after what was sent. The listener need not be told. */
+  close(): void;
+}
+
+/** The receiving half of a socket. Neither method throws. */
+export interface TransportListener {
+  onMessage(message: Message): void;
+  onClose(reason: string): void;
+}

@@ -1,0 +1,54 @@
+import { cloudflareTest } from '@cloudflare/vitest-plugin';
+import { playwright } from '@vitest/browser-playwright';
+import { defaultClientConditions } from 'vite';
+import { defineConfig } from 'vitest/config';
+import { CHROMIUM_ARGS, findChromium } from './scripts/programs.ts';
+
+/** With this condition, `kaos-sdk/*` means the TypeScript source and not the build. */
+const SOURCE = 'kaos-source';
+const resolve = { conditions: [SOURCE, ...defaultClientConditions] };
+
+/** These files run unchanged in Node, Chromium and workerd. */
+const PORTABLE = ['test/**/*.portable.test.ts'];
+const shared = { globalSetup: 'test/support/fixture-server.ts', testTimeout: 60_000, hookTimeout: 60_000 };
+
+export default defineConfig(({ mode }) => ({
+  root: mode === 'test' ? '.' : 'web-demo',
+  base: './',
+  resolve,
+  build: { outDir: '../dist/web', emptyOutDir: true },
+  test: {
+    projects: [
+      {
+        extends: false,
+        ssr: { resolve: { conditions: [SOURCE, 'node'] } },
+        test: { ...shared, name: 'node', include: ['test/**/*.test.ts'] },
+      },
+      {
+        extends: false,
+        resolve,
+        optimizeDeps: { include: ['zod', 'eventsource-parser', 'fast-check'] },
+        test: {
+          ...shared,
+          name: 'chromium',
+          include: PORTABLE,
+          browser: {
+            enabled: true,
+            headless: true,
+            screenshotFailures: false,
+            provider: playwright({ launchOptions: { executablePath: findChromium(), args: CHROMIUM_ARGS } }),
+            instances: [{ browser: 'chromium' }],
+          },
+          api: { host: '127.0.0.1' },
+        },
+      },
+      {
+        extends: false,
+        resolve,
+        ssr: { resolve: { conditions: [SOURCE, 'workerd'] } },
+        plugins: [cloudflareTest({ miniflare: { compatibilityDate: '2026-12-01', cf: false } })],
+        test: { ...shared, name: 'workerd', include: PORTABLE },
+      },
+    ],
+  },
+}));
