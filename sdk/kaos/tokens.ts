@@ -1,0 +1,108 @@
+// A token is `kaos1.CLAIMS.SIGNATURE`: base64url JSON, then the base64url HMAC-SHA-256 of all that precedes its dot.
+import { kaosError } from './errors.ts';
+
+export const SCOPES = ['read', 'write', 'exec', 'llm'] as const;
+
+/** What a token may do: read files, change files, start processes, or use the gateway. None implies another. */
+export type Scope = (typeof SCOPES)[number];
+
+/** What a token grants. Whoever holds the token can read this, but cannot change it. */
+export interface TokenClaims {
+  scopes: Scope[];
+  /** Narrows file calls to this directory, which is also where relative paths start. It may be relative to DIR. */
+  root?: string;
+  /** The box that the token opens on a Worker. */
+  box?: string;
+  /** Who the token is for: shown in logs, and given to the gateway's `authorize`. */
+  subject?: string;
+  /** In milliseconds since 1970. Only the secret itself has none. */
+  expiresAt?: number;
+}
+
+/** Options of `createToken`. */
+export interface TokenOptions extends Omit<TokenClaims, 'scopes' | 'expiresAt'> {
+  scopes: readonly Scope[];
+  /** How long the token lasts. With zero or less, it has already expired. */
+  ttlSeconds: number;
+}
+
+const FORMAT = /^(kaos1\.([\w-]+))\.([\w-]{43})$/;
+const MAX_TOKEN_LENGTH = 8192;
+
+/** Signs a token that grants less than `secret` does. A wrong option rejects with a `KaosValueError`. */
+export async function createToken(secret: string, options: TokenOptions): Promise<string> {
+  const { scopes, root, box, subject, ttlSeconds } = options;
+  if (!Array.isArray(scopes) || scopes.length === 0 || !scopes.every((scope) => SCOPES.includes(scope))) {
+    throw kaosError('EINVAL', `scopes must list some of ${SCOPES.join(', ')}, but is ${JSON.stringify(scopes)}.`);
+  }
+  if (!Number.isFinite(ttlSeconds)) throw kaosError('EINVAL', `ttlSeconds must be a number, but is ${ttlSeconds}.`);
+  for (const [name, value] of Object.entries({ root, box, subject })) {
+    if (value !== undefined) requireText(name, value);
+  }
+
+  const claims: TokenClaims = { scopes, root, box, subject, expiresAt: Math.round(Date.now() + ttlSeconds * 1000) };
+  const signed = `kaos1.${toBase64Url(new TextEncoder().encode(JSON.stringify(claims)))}`;
+  const token = `${signed}.${await sign(secret, signed)}`;
+  if (token.length > MAX_TOKEN_LENGTH) {
+    throw kaosError('EINVAL', `root, box and subject make the token longer than ${MAX_TOKEN_LENGTH} characters.`);
+  }
+  return token;
+}
+
+/**
+ * Gives what `token` grants; the secret itself grants every scope, for ever. A token that is missing, forged or expired
+ * rejects with `EAUTH`, and a message that is safe to show to whoever sent it.
+ */
+export async function verifyToken(secret: string, token: string): Promise<TokenClaims> {
+  if (!token) throw kaosError('EAUTH', 'No token was given. Make one with `kaos-daemon token`.');
+  if (token.length <= MAX_TOKEN_LENGTH) {
+    if (await areEqual(token, secret)) return { scopes: [...SCOPES] };
+    const [, signed, payload, signature] = FORMAT.exec(token) ?? [];
+    if (signed && (await areEqual(signature!, await sign(secret, signed)))) return unexpiredClaims(payload!);
+  }
+  throw kaosError(
+    'EAUTH',
+    'The token is wrong: it is not the secret, nor signed with it. Use the link that the daemon printed, or make a token with `kaos-daemon token`.',
+  );
+}
+
+/** The secret of one box, to use as its daemon's `KAOS_TOKEN`. It tells nothing of `master` or of another box's. */
+export async function deriveBoxSecret(master: string, name: string): Promise<string> {
+  requireText('name', name);
+  // No token starts like this, so a box's secret is never a token's signature.
+  return sign(master, `box:${name}`);
+}
+
+function unexpiredClaims(payload: string): TokenClaims {
+  const claims = JSON.parse(new TextDecoder().decode(fromBase64Url(payload))) as TokenClaims;
+  if (Date.now() < claims.expiresAt!) return claims;
+  throw kaosError('EAUTH', 'The token has expired. Get a new one, such as from `kaos-daemon token`.');
+}
+
+function requireText(name: string, value: unknown): void {
+  if (typeof value !== 'string' || value === '') throw kaosError('EINVAL', `${name} must be a string, and not empty.`);
+}
+
+async function sign(secret: string, text: string): Promise<string> {
+  requireText('The secret', secret);
+  const encoder = new TextEncoder();
+  const key = await crypto.subtle.importKey('raw', encoder.encode(secret), { name: 'HMAC', hash: 'SHA-256' }, false, [
+    'sign',
+  ]);
+  return toBase64Url(new Uint8Array(await crypto.subtle.sign('HMAC', key, encoder.encode(text))));
+}
+
+/** Compares under a random key, so that the time it takes says nothing of how much was right. */
+async function areEqual(a: string, b: string): Promise<boolean> {
+  const key = crypto.randomUUID();
+  return (await sign(key, a)) === (await sign(key, b));
+}
+
+function toBase64Url(bytes: Uint8Array): string {
+  const base64 = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(''));
+  return base64.replaceAll('+', '-').replaceAll('/', '_').replaceAll('=', '');
+}
+
+function fromBase64Url(text: string): Uint8Array {
+  return Uint8Array.from(atob(text.replaceAll('-', '+').replaceAll('_', '/')), (char) => char.charCodeAt(0));
+}
