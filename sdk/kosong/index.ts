@@ -1,1 +1,64 @@
-export {};
+export { generate, type GenerateCallbacks } from './calls/generate.ts';
+export type { ErrorInfo, RetryOptions, RetryPolicy } from './calls/retry.ts';
+export { streamGenerate } from './calls/stream-generate.ts';
+export type { AuthSource, Fallback, LLMEvent, StreamGenerateOptions } from './calls/stream-generate.ts';
+export {
+  APIConnectionError,
+  APIContextOverflowError,
+  APIEmptyResponseError,
+  APIProviderQuotaExhaustedError,
+  APIProviderRateLimitError,
+  APIRequestTooLargeError,
+  APIStatusError,
+  APITimeoutError,
+  ChatProviderError,
+  type ChatProviderErrorKind,
+  isRetryableGenerateError,
+} from './errors.ts';
+export { estimateTokens } from './estimate.ts';
+export {
+  type AudioURLPart,
+  type ContentPart,
+  createAssistantMessage,
+  createToolMessage,
+  createUserMessage,
+  extractText,
+  type ImageURLPart,
+  isContentPart,
+  isToolCall,
+  isToolCallPart,
+  mergeInPlace,
+  type Message,
+  type MessageOrigin,
+  type Role,
+  type StreamedMessagePart,
+  type TextPart,
+  type ThinkPart,
+  type Tool,
+  type ToolCall,
+  type ToolCallPart,
+  type VideoURLPart,
+} from './message.ts';
+export {
+  downgradeUnsupportedMedia,
+  isUnknownCapability,
+  type ModelCapability,
+  resolveModelCapabilities,
+  resolveThinkingEffort,
+  UNKNOWN_CAPABILITY,
+} from './models/capability.ts';
+export type {
+  ChatProvider,
+  ContextUse,
+  FinishReason,
+  GenerateOptions,
+  GenerateResult,
+  ProviderType,
+  RequestAuth,
+  ResponseFormat,
+  StreamedMessage,
+  ThinkingEffort,
+  ToolChoice,
+  VideoUpload,
+} from './provider.ts';
+export { addUsage, emptyUsage, grandTotal, inputTotal, type TokenUsage } from './usage.ts';

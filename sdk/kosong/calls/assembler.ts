@@ -1,0 +1,89 @@
+import { APIEmptyResponseError } from '../errors.ts';
+import {
+  type ContentPart,
+  mergeInPlace,
+  type Message,
+  type StreamedMessagePart,
+  type StreamedToolCall,
+  type ToolCall,
+  type ToolCallPart,
+} from '../message.ts';
+import type { ChatProvider, GenerateResult, ReplyFacts, StreamedMessage } from '../provider.ts';
+
+/** Builds one assistant message from streamed parts. It never changes or keeps a part that it is given. */
+export class Assembler {
+  readonly message: Message;
+  readonly #history: readonly Message[];
+  readonly #callsByIndex = new Map<ToolCallPart['index'], ToolCall>();
+  /** Arguments that came before their call. */
+  readonly #early = new Map<ToolCallPart['index'], string>();
+  /** Each id in the conversation, with the last suffix tried for it. */
+  #ids: Map<string, number> | undefined;
+
+  constructor(provider: ChatProvider, history: readonly Message[]) {
+    const origin = { vendor: provider.name, wire: provider.name, model: provider.modelName, ...provider.origin };
+    this.message = { role: 'assistant', content: [], toolCalls: [], origin };
+    this.#history = history;
+  }
+
+  /** Takes a part, and gives it as callers see it, or undefined while it must wait. */
+  add(part: StreamedMessagePart): StreamedMessagePart | undefined {
+    if (part.type === 'tool_call_part') return this.#extendCall(part);
+    if (part.type === 'function') return this.#openCall(part);
+    const { content } = this.message;
+    const last = content.at(-1);
+    if (!last || !mergeInPlace(last, part)) content.push({ ...part });
+    return part;
+  }
+
+  /** The result, once the stream has ended. Throws if the reply is empty. */
+  finish(stream: StreamedMessage): GenerateResult {
+    const { id = null, usage = null, finishReason = null, rawFinishReason = null, traceId = null } = stream;
+    const facts = { id, usage, finishReason, rawFinishReason, traceId };
+    const { content, toolCalls } = this.message;
+    const canResume = finishReason === 'paused' && content.some((part) => part.extras);
+    if (toolCalls.length === 0 && !content.some(isAnswer) && !canResume) throw emptyReply(content, facts);
+    return { ...facts, message: this.message };
+  }
+
+  #openCall({ index, toolCallId: _, ...header }: StreamedToolCall): StreamedToolCall {
+    const call = { ...header, id: this.#uniqueId(header.id || 'call') };
+    const early = this.#early.get(index);
+    if (early) call.arguments = early + (call.arguments ?? '');
+    this.#early.delete(index);
+    this.message.toolCalls.push(call);
+    this.#callsByIndex.set(index, call).set(undefined, call);
+    return { ...call, ...(index !== undefined && { index }), toolCallId: call.id };
+  }
+
+  #extendCall({ index, argumentsPart }: ToolCallPart): ToolCallPart | undefined {
+    const call = this.#callsByIndex.get(index);
+    if (!call) return void this.#early.set(index, (this.#early.get(index) ?? '') + (argumentsPart ?? ''));
+    if (argumentsPart) call.arguments = (call.arguments ?? '') + argumentsPart;
+    return index === undefined
+      ? { type: 'tool_call_part', argumentsPart, toolCallId: call.id }
+      : { type: 'tool_call_part', argumentsPart, index, toolCallId: call.id };
+  }
+
+  #uniqueId(wanted: string): string {
+    const ids = (this.#ids ??= new Map(
+      this.#history.flatMap((message) => message.toolCalls?.map((call) => [call.id, 1] as const) ?? []),
+    ));
+    let id = wanted;
+    let suffix = ids.get(wanted) ?? 1;
+    while (ids.has(id)) id = `${wanted}_${++suffix}`;
+    ids.set(id, 1).set(wanted, suffix);
+    return id;
+  }
+}
+
+function isAnswer(part: ContentPart): boolean {
+  return part.type === 'text' ? /\S/.test(part.text) : part.type !== 'think';
+}
+
+function emptyReply(content: ContentPart[], facts: ReplyFacts): APIEmptyResponseError {
+  const what = content.some((part) => part.type === 'think') ? 'only thinking' : 'nothing';
+  const fix = facts.finishReason === 'truncated' ? ' Raise the completion budget or lower the thinking effort.' : '';
+  const reason = facts.rawFinishReason ?? facts.finishReason ?? 'none';
+  return new APIEmptyResponseError(`The model replied with ${what} (finish reason: ${reason}).${fix}`, facts);
+}

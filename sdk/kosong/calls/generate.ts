@@ -1,0 +1,60 @@
+import { batchesOf } from '../batches.ts';
+import { parseJson } from '../json.ts';
+import type { Message, StreamedMessagePart, Tool, ToolCall } from '../message.ts';
+import type { ChatProvider, GenerateOptions, GenerateResult } from '../provider.ts';
+import { Assembler } from './assembler.ts';
+
+/** A callback that returns a promise is awaited. One that throws ends the request with its error. */
+export interface GenerateCallbacks {
+  /** Each part as it arrives. */
+  onMessagePart?: (part: StreamedMessagePart) => unknown;
+  /** Each call after the stream has ended, but for one that was cut off or that the provider says not to run. */
+  onToolCall?: (call: ToolCall) => unknown;
+}
+
+/**
+ * Sends one request and assembles the reply. It never retries, and changes none of its arguments. It rejects with a
+ * `ChatProviderError`, or on an abort with the signal's reason.
+ */
+export async function generate(
+  provider: ChatProvider,
+  system: string,
+  tools: readonly Tool[],
+  history: readonly Message[],
+  callbacks?: GenerateCallbacks,
+  options?: GenerateOptions,
+): Promise<GenerateResult> {
+  const signal = options?.signal;
+  signal?.throwIfAborted();
+  const assembler = new Assembler(provider, history);
+  const stream = await provider.generate(system, activeTools(tools), history, options);
+  for await (const batch of batchesOf(stream)) {
+    for (const part of batch) {
+      signal?.throwIfAborted();
+      const shown = assembler.add(part);
+      const pending = shown && callbacks?.onMessagePart?.(shown);
+      if (pending instanceof Promise) await pending;
+    }
+  }
+  signal?.throwIfAborted();
+  const result = assembler.finish(stream);
+  for (const call of result.message.toolCalls) {
+    if (callbacks?.onToolCall && isRunnable(call, result)) await callbacks.onToolCall(call);
+    signal?.throwIfAborted();
+  }
+  return result;
+}
+
+export function activeTools(tools: readonly Tool[]): readonly Tool[] {
+  return tools.filter((tool) => !tool.deferred);
+}
+
+/** False for a call that the end of the reply cut off, and for one that the provider says not to run. */
+export function isRunnable(
+  call: ToolCall,
+  { finishReason, rawFinishReason }: Pick<GenerateResult, 'finishReason' | 'rawFinishReason'>,
+): boolean {
+  if (rawFinishReason === 'schema_enforcement_failed') return false;
+  const wasCut = finishReason === 'truncated' || finishReason === 'filtered';
+  return !wasCut || parseJson(call.arguments ?? '') !== undefined;
+}

@@ -1,0 +1,160 @@
+import { abortable, sleep } from '../abort.ts';
+import { batchesOf, flatten } from '../batches.ts';
+import { ChatProviderError, messageOf } from '../errors.ts';
+import type { Message, MessageOrigin, StreamedMessagePart, Tool } from '../message.ts';
+import { downgradeUnsupportedMedia, type ModelCapability, resolveThinkingEffort } from '../models/capability.ts';
+import type { ChatProvider, GenerateOptions, GenerateResult, RequestAuth } from '../provider.ts';
+import { Assembler } from './assembler.ts';
+import { activeTools } from './generate.ts';
+import { describeError, type ErrorInfo, retryDelayMs, type RetryOptions, type RetryPolicy } from './retry.ts';
+
+/** Credentials, or a function that is asked for them at each attempt. */
+export type AuthSource = RequestAuth | (() => RequestAuth | undefined | Promise<RequestAuth | undefined>);
+
+/** A provider to try, with what is its alone. */
+export interface Fallback {
+  provider: ChatProvider;
+  /** With it, media and the thinking effort are fitted to the model. */
+  capability?: ModelCapability;
+  auth?: AuthSource;
+}
+
+/** The request of `streamGenerate`. */
+export interface StreamGenerateOptions extends Fallback, Omit<GenerateOptions, 'auth'> {
+  system?: string;
+  tools?: readonly Tool[];
+  history: readonly Message[];
+  /** Settings for the built-in policy, a policy of your own, or false for one attempt for each provider. */
+  retry?: RetryOptions | RetryPolicy | false;
+  /** Tried in order, once retries or quota run out. */
+  fallbacks?: readonly Fallback[];
+}
+
+/**
+ * What `streamGenerate` yields, all plain JSON. `llm.retrying` means: discard the parts so far. The last event is
+ * `llm.done` or a failure: `remote` from the provider, `syntax` for a request that could not be made, or `aborted`.
+ * `partial` is what the last attempt gave, or null for nothing.
+ */
+export type LLMEvent =
+  | { type: 'llm.sent'; attempt: number; origin: MessageOrigin }
+  | { type: 'llm.streaming.part'; part: StreamedMessagePart }
+  | { type: 'llm.retrying'; attempt: number; delayMs: number; error: ErrorInfo }
+  | { type: 'llm.done'; result: GenerateResult }
+  | {
+      type: 'llm.failed.remote' | 'llm.failed.syntax' | 'llm.failed.aborted';
+      error: ErrorInfo;
+      partial: Message | null;
+    };
+
+type EventBatches<Result> = AsyncGenerator<Iterable<LLMEvent>, Result>;
+
+/** One reply, with retries and fallbacks, as events. It never throws. Leaving the loop closes the connection. */
+export function streamGenerate(options: StreamGenerateOptions): AsyncIterableIterator<LLMEvent> {
+  return flatten(new Generation(options).events());
+}
+
+/** The attempts that it takes to get one reply. */
+export class Generation {
+  readonly #options: StreamGenerateOptions;
+  #assembler: Assembler | undefined;
+  #attempts = 0;
+
+  constructor(options: StreamGenerateOptions) {
+    this.#options = options;
+  }
+
+  async *events(): EventBatches<void> {
+    let last: LLMEvent;
+    try {
+      last = { type: 'llm.done', result: yield* this.run() };
+    } catch (error) {
+      last = this.#failure(error);
+    }
+    yield [last];
+  }
+
+  /** Yields all events but the last. Returns the result, or throws the last attempt's error. */
+  async *run(): EventBatches<GenerateResult> {
+    const { signal, fallbacks = [] } = this.#options;
+    const waiting = [...fallbacks];
+    let target: Fallback = this.#options;
+    for (let tries = 1; ; tries++) {
+      try {
+        return yield* this.#attempt(target);
+      } catch (thrown) {
+        signal?.throwIfAborted();
+        const error = describeError(thrown);
+        const delayMs = this.#retryDelayMs(error, tries);
+        if (delayMs === undefined) {
+          const next = (error.retryable || error.kind === 'quota_exhausted') && waiting.shift();
+          if (!next) throw thrown;
+          target = next;
+          tries = 0;
+        }
+        this.#assembler = undefined;
+        yield [{ type: 'llm.retrying', attempt: this.#attempts, delayMs: delayMs ?? 0, error }];
+        if (delayMs) await sleep(delayMs, signal);
+      }
+    }
+  }
+
+  async *#attempt(target: Fallback): EventBatches<GenerateResult> {
+    const { system = '', tools = [], signal, responseFormat, toolChoice, cache } = this.#options;
+    signal?.throwIfAborted();
+    const { provider, history } = fitToModel(target, this.#options.history);
+    const auth = await abortable(typeof target.auth === 'function' ? target.auth() : target.auth, signal);
+    const assembler = (this.#assembler = new Assembler(provider, history));
+    yield [{ type: 'llm.sent', attempt: ++this.#attempts, origin: { ...assembler.message.origin! } }];
+    const options = { signal, auth, responseFormat, toolChoice, cache };
+    const stream = await provider.generate(system, activeTools(tools), history, options);
+    for await (const batch of batchesOf(stream)) {
+      yield partEvents(batch, assembler, signal);
+      signal?.throwIfAborted();
+    }
+    signal?.throwIfAborted();
+    return assembler.finish(stream);
+  }
+
+  #retryDelayMs(error: ErrorInfo, tries: number): number | undefined {
+    const { retry } = this.#options;
+    if (retry === false) return undefined;
+    return typeof retry === 'function' ? retry(error, tries) : retryDelayMs(error, tries, Math.random(), retry);
+  }
+
+  #failure(thrown: unknown): LLMEvent {
+    const { signal } = this.#options;
+    const message = this.#assembler?.message;
+    const partial = message?.content.length || message?.toolCalls.length ? { ...message, partial: true } : null;
+    if (signal?.aborted) {
+      const error = { kind: 'aborted', message: messageOf(signal.reason), retryable: false } as const;
+      return { type: 'llm.failed.aborted', error, partial };
+    }
+    const isRemote = thrown instanceof ChatProviderError && thrown.kind !== 'invalid_request';
+    return { type: isRemote ? 'llm.failed.remote' : 'llm.failed.syntax', error: describeError(thrown), partial };
+  }
+}
+
+/** Lazy, so that after an abort the partial message holds exactly the parts that the caller saw. */
+function* partEvents(
+  batch: readonly StreamedMessagePart[],
+  assembler: Assembler,
+  signal: AbortSignal | undefined,
+): Generator<LLMEvent> {
+  for (const received of batch) {
+    if (signal?.aborted) return;
+    const part = assembler.add(received);
+    if (part) yield { type: 'llm.streaming.part', part };
+  }
+}
+
+function fitToModel(
+  { provider, capability }: Fallback,
+  history: readonly Message[],
+): { provider: ChatProvider; history: readonly Message[] } {
+  if (!capability) return { provider, history };
+  const effort = provider.thinkingEffort;
+  return {
+    provider: effort ? provider.withThinking(resolveThinkingEffort(effort, capability)) : provider,
+    history: downgradeUnsupportedMedia(history, capability),
+  };
+}

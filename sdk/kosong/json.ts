@@ -1,0 +1,36 @@
+export type JsonObject = Record<string, unknown>;
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** The value, or undefined where the text is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function mapValues(object: JsonObject, change: (value: unknown, key: string) => unknown): JsonObject {
+  return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value, key)]));
+}
+
+export function omit<T extends object>(object: T, keys: readonly string[]): T {
+  return Object.fromEntries(Object.entries(object).filter(([key]) => !keys.includes(key))) as T;
+}
+
+/** `extra` laid over `base`. Objects merge at every depth; anything else replaces. */
+export function mergeDeep(base: object = {}, extra: JsonObject = {}): JsonObject {
+  const merged = mapValues(extra, (value, key) => {
+    const old = (base as JsonObject)[key];
+    return isObject(old) && isObject(value) ? mergeDeep(old, value) : value;
+  });
+  return { ...base, ...merged };
+}
+
+/** The list, or undefined in place of an empty one, which several APIs refuse. */
+export function unlessEmpty<T>(list: T[]): T[] | undefined {
+  return list.length > 0 ? list : undefined;
+}

@@ -1,0 +1,6 @@
+export {
+  createScriptedProvider,
+  type ScriptedProvider,
+  type ScriptedReply,
+  type ScriptedRequest,
+} from './scripted-provider.ts';
