@@ -55,15 +55,20 @@ export async function createToken(secret: string, options: TokenOptions): Promis
  */
 export async function verifyToken(secret: string, token: string): Promise<TokenClaims> {
   if (!token) throw kaosError('EAUTH', 'No token was given. Make one with `kaos-daemon token`.');
-  if (token.length <= MAX_TOKEN_LENGTH) {
-    if (await areEqual(token, secret)) return { scopes: [...SCOPES] };
-    const [, signed, payload, signature] = FORMAT.exec(token) ?? [];
-    if (signed && (await areEqual(signature!, await sign(secret, signed)))) return unexpiredClaims(payload!);
-  }
+  const claims = await readToken(secret, token);
+  if (claims) return claims;
   throw kaosError(
     'EAUTH',
     'The token is wrong: it is not the secret, nor signed with it. Use the link that the daemon printed, or make a token with `kaos-daemon token`.',
   );
+}
+
+/** Like `verifyToken`, but gives undefined for a token that is not of this secret, so that another can be tried. */
+export async function readToken(secret: string, token: string): Promise<TokenClaims | undefined> {
+  if (token.length > MAX_TOKEN_LENGTH) return undefined;
+  if (await areEqual(token, secret)) return { scopes: [...SCOPES] };
+  const [, signed, payload, signature] = FORMAT.exec(token) ?? [];
+  return signed && (await areEqual(signature!, await sign(secret, signed))) ? unexpiredClaims(payload!) : undefined;
 }
 
 /** The secret of one box, to use as its daemon's `KAOS_TOKEN`. It tells nothing of `master` or of another box's. */

@@ -1,0 +1,80 @@
+import { createRequire } from 'node:module';
+import { Command, Option } from 'commander';
+import { SCOPES } from '../../sdk/kaos/tokens.ts';
+import { DEFAULT_HOST, DEFAULT_PORT } from '../server/start-daemon.ts';
+import { collect, collectLlm, parsePort, parseScopes, parseTtl } from './flag-values.ts';
+import { printBoxSecret, printToken } from './print-credentials.ts';
+import { serve } from './serve.ts';
+
+const { version } = createRequire(import.meta.url)('kaos-sdk/package.json') as { version: string };
+
+const ENVIRONMENT_HELP = `
+Environment:
+  KAOS_TOKEN           the secret; without it, ~/.config/kaos-daemon/secret, made at the first start
+  KAOS_SECRET          a Worker's master secret, for "token --box" and "box-secret"
+  KAOS_SSH_PASSPHRASE  unlocks the key for --ssh
+  KAOS_SSH_PASSWORD    signs in for --ssh
+  ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY, MOONSHOT_API_KEY
+                       provider keys for the gateway; each has its ..._BASE_URL`;
+
+const envFile = (): Option => new Option('--env-file <file>', 'read the secret and provider keys from this file too');
+
+export function createProgram(): Command {
+  const program = new Command('kaos-daemon')
+    .description(
+      "Serves a folder's files and this machine's processes over WebSocket, with a model gateway and an IDE.",
+    )
+    .version(version)
+    .enablePositionalOptions()
+    .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, 'kaos-daemon:')) })
+    .addHelpText('after', ENVIRONMENT_HELP)
+    .argument('[dir]', 'the folder to serve (default: the current one; with --ssh, the home on the target)')
+    .option('--host <address>', 'the address to listen on', DEFAULT_HOST)
+    .option('--port <port>', 'the port to listen on; 0 picks a free one', parsePort, DEFAULT_PORT)
+    .option('--json', 'print one line {"url", "ws", "pid"} when ready')
+    .option('--no-ui', 'do not serve the IDE')
+    .option('--read-only', 'let no token change files or start processes')
+    .option('--allow-path <path>', 'let file calls reach this path too (repeatable)', collect)
+    .option('--allow-origin <origin>', 'let pages of this origin connect (repeatable)', collect)
+    .option('--allow-host <host>', 'answer to this host name too, on any port (repeatable)', collect)
+    .option('--tls-cert <file>', 'serve HTTPS and WSS with this PEM certificate chain')
+    .option('--tls-key <file>', "the certificate's PEM key")
+    .addOption(envFile())
+    .option('--llm <name=url>', 'add an OpenAI-compatible server, or just "ollama" (repeatable)', collectLlm)
+    .option('--ssh <destination>', 'serve another machine: an alias, or [user@]host[:port]')
+    .option('-i, --identity <key>', 'a private key for --ssh (repeatable)', collect)
+    .option('--known-hosts <file>', 'the known_hosts file for --ssh')
+    .option('--ssh-config <file>', 'the config file for --ssh, in place of ~/.ssh/config')
+    .option('--relay <url>', 'also dial out to a Worker, at wss://HOST/box/NAME')
+    .action(serve);
+
+  program
+    .command('token')
+    .description('print a token that grants less than the secret')
+    .addOption(
+      new Option('--scope <scopes>', 'what it may do, with commas')
+        .argParser(parseScopes)
+        .default(SCOPES, SCOPES.join()),
+    )
+    .option('--root <dir>', 'keep its file calls inside this folder')
+    .option('--box <name>', 'make it for this box of a Worker, signed with KAOS_SECRET')
+    .option('--subject <name>', 'who it is for, as logs will show')
+    .addOption(
+      new Option('--ttl <time>', 'how long it lasts: 90s, 15m, 8h, 30d').argParser(parseTtl).default(3600, '1h'),
+    )
+    .addOption(envFile())
+    .action(printToken);
+
+  program
+    .command('box-secret')
+    .description("print a box's secret, derived from KAOS_SECRET, to use as its KAOS_TOKEN")
+    .argument('<name>', 'the name of the box')
+    .addOption(envFile())
+    .action(printBoxSecret);
+
+  // Else `kaos-daemon --env-file F token` would sign with another secret than the user meant.
+  return program.hook('preSubcommand', (_, subcommand) => {
+    const early = program.options.find((option) => program.getOptionValueSource(option.attributeName()) === 'cli');
+    if (early) program.error(`error: put "${subcommand.name()}" first, before ${early.long}`);
+  });
+}

@@ -1,0 +1,28 @@
+import { readFile } from 'node:fs/promises';
+import { parseEnv } from 'node:util';
+import { PROVIDER_KEY_VARIABLES } from '../../sdk/gateway/index.ts';
+
+/** Variables by name. None is blank. */
+export type Settings = Record<string, string | undefined>;
+
+/** The environment, over the env file. The file's values stay out of `process.env`, so that no child inherits them. */
+export async function loadSettings(envFile: string | undefined): Promise<Settings> {
+  const fromFile = envFile === undefined ? {} : await readEnvFile(envFile);
+  const variables = [...Object.entries(fromFile), ...Object.entries(process.env)];
+  return Object.fromEntries(variables.map(([name, value]) => [name, value?.trim()]).filter(([, value]) => value));
+}
+
+/** Reads the file that a flag names. */
+export function readFlagFile(flag: string, path: string): Promise<Buffer> {
+  return readFile(path).catch((error: Error) => {
+    throw new Error(`Cannot read ${flag} ${path}: ${error.message}. Check the path and its permissions.`);
+  });
+}
+
+async function readEnvFile(path: string): Promise<Settings> {
+  const variables = parseEnv(new TextDecoder().decode(await readFlagFile('--env-file', path)));
+  if (!Object.keys(variables).some((name) => name.startsWith('KAOS_') || PROVIDER_KEY_VARIABLES.includes(name))) {
+    console.error(`Warning: ${path} sets nothing that the daemon reads. Write NAME=value lines, in UTF-8: see --help.`);
+  }
+  return variables;
+}

@@ -1,0 +1,94 @@
+import { constants } from 'node:fs';
+import { PROVIDER_KEY_VARIABLES } from '../../../sdk/gateway/index.ts';
+import type { Backend } from '../../../sdk/kaos/backend.ts';
+import { KaosConnectionError, kaosError } from '../../../sdk/kaos/errors.ts';
+import type { Grant } from '../../../sdk/kaos/protocol/serving/host.ts';
+import { SCOPES, verifyToken } from '../../../sdk/kaos/tokens.ts';
+import { Boundary } from './boundary.ts';
+import { confineFiles } from './confined-files.ts';
+import { PathLock } from './path-lock.ts';
+import { fold, untrustedPath } from './path-rules.ts';
+import { scopedBackend } from './scoped-backend.ts';
+import { type Trace, Tracer } from './tracer.ts';
+
+const PRIVATE_VARIABLES = [
+  'KAOS_TOKEN',
+  'KAOS_SECRET',
+  'KAOS_SSH_PASSWORD',
+  'KAOS_SSH_PASSPHRASE',
+  ...PROVIDER_KEY_VARIABLES,
+];
+
+export interface AccessOptions {
+  secret: string;
+  dir: string;
+  allowPaths: readonly string[];
+  denyPaths: readonly string[];
+  readOnly: boolean;
+}
+
+/** Gives the function that turns a token into what it may use of `backend`. Rejects if a root is not there. */
+export async function createAuthenticator(
+  backend: Backend,
+  options: AccessOptions,
+): Promise<(token: string) => Promise<Grant>> {
+  const { secret, dir, allowPaths, denyPaths, readOnly } = options;
+  const absolute = (path: string): string => untrustedPath(dir, path, backend.facts.pathClass);
+  const trace = (path: string): Promise<Trace> => new Tracer(backend).trace(absolute(path), { everyLink: true });
+
+  const realRoot = (path: string): Promise<string> =>
+    backend.realpath(absolute(path), {}).catch((error: Error) => {
+      if (error instanceof KaosConnectionError) throw error;
+      throw kaosError('EINVAL', `Cannot serve ${path}: ${error.message}. Make it, or name another path.`, path);
+    });
+
+  const served = new Boundary(
+    await Promise.all([dir, ...allowPaths].map(realRoot)),
+    await Promise.all(denyPaths.map(trace)),
+  );
+  const lock = new PathLock();
+  const privateVariables = PRIVATE_VARIABLES.filter((name) => name in process.env);
+
+  async function narrow(root: string): Promise<{ boundary: Boundary; cwd: string }> {
+    const refusal = (cause: string): Error => kaosError('EAUTH', `The token's root, ${root}, ${cause}.`);
+    const { real: traced, links, failure } = await trace(root);
+    // Else whoever can write there could point the link at more than the token was meant to open.
+    if (links.some((link) => served.admits(link))) {
+      throw refusal('passes through a link in the served folders. Make a token that names the real directory');
+    }
+    const real = failure ? undefined : await realDirectory(backend, traced);
+    const boundary = served.narrowedTo(real ?? traced);
+    if (boundary.roots.length === 0) {
+      throw refusal("is outside the daemon's DIR and --allow-path. Make a token with a root inside them");
+    }
+    if (!real || fold(real) !== fold(traced))
+      throw refusal('is not a directory. Make it, or a token with another root');
+    return { boundary, cwd: boundary.roots[0]! };
+  }
+
+  return async (token) => {
+    const claims = await verifyToken(secret, token);
+    const { root, subject, expiresAt } = claims;
+    const scopes = SCOPES.filter((scope) => claims.scopes.includes(scope));
+    const { boundary, cwd } = root === undefined ? { boundary: served, cwd: dir } : await narrow(root);
+    const files = confineFiles(backend, boundary, cwd, lock);
+    const holder = expiresAt === undefined ? 'the secret' : `a token${subject ? ` of ${JSON.stringify(subject)}` : ''}`;
+    return {
+      backend: scopedBackend(backend, files, { scopes, readOnly, cwd, privateVariables }),
+      identity: JSON.stringify([scopes, boundary.roots, subject]),
+      label: `${holder} (${scopes.join(',')}${root ? ` in ${cwd}` : ''})`,
+      expiresAt,
+    };
+  };
+}
+
+/** The machine's own spelling of `path`, if a directory is there. */
+async function realDirectory(backend: Backend, path: string): Promise<string | undefined> {
+  try {
+    const real = await backend.realpath(path, {});
+    return ((await backend.stat(real, {})).stMode & constants.S_IFMT) === constants.S_IFDIR ? real : undefined;
+  } catch (error) {
+    if (error instanceof KaosConnectionError) throw error;
+    return undefined;
+  }
+}

@@ -1,0 +1,91 @@
+import type { Backend } from '../../../sdk/kaos/backend.ts';
+import { kaosError } from '../../../sdk/kaos/errors.ts';
+import { joinPath, type PathClass } from '../../../sdk/kaos/paths.ts';
+import type { Boundary } from './boundary.ts';
+import { fold, isWithin, splitPath, untrustedPath } from './path-rules.ts';
+import { Tracer } from './tracer.ts';
+
+// Windows takes `a:b` as a stream of `a`, `a.` and `a ` as `a`, and `NUL` or `COM1.txt` as a device.
+const WINDOWS_ALIAS = /^.{2,}:|[. ](\/|$)|\/(con|prn|aux|nul|com\d|lpt\d)(\.[^/]*)?(\/|$)/i;
+// A link under the name of a write's staging file would be moved into place by that write, unseen by the lock.
+const STAGING_NAME = /\.kaos-[^/]*$/;
+
+/** A checked path: as the client gave it, and where it really is. */
+export interface Place {
+  given: string;
+  real: string;
+}
+
+/** Finds where clients' paths lead, asking the machine every time, and refuses those that leave the boundary. */
+export class Locator {
+  readonly #backend: Backend;
+  readonly #boundary: Boundary;
+  readonly #cwd: string;
+  readonly #pathClass: PathClass;
+
+  constructor(backend: Backend, boundary: Boundary, cwd: string) {
+    this.#backend = backend;
+    this.#boundary = boundary;
+    this.#cwd = cwd;
+    this.#pathClass = backend.facts.pathClass;
+  }
+
+  /** What the path leads to, through every link. */
+  async target(path: string, signal?: AbortSignal): Promise<Place> {
+    const given = this.#absolute(path);
+    return this.#admit(given, await this.#resolve(given, given, signal));
+  }
+
+  /** The entry itself: a link in last place is not followed. */
+  async entry(path: string, signal?: AbortSignal): Promise<Place> {
+    const given = this.#absolute(path);
+    const { dir, name } = splitPath(given, this.#pathClass);
+    return this.#admit(given, name === '' ? given : joinPath(await this.#resolve(dir, given, signal), name));
+  }
+
+  /** An entry that is to be removed or moved away. */
+  async source(path: string, signal?: AbortSignal): Promise<Place> {
+    const place = await this.entry(path, signal);
+    this.#boundary.requireMovable(place.given, place.real);
+    return place;
+  }
+
+  /** An entry that a link, or whatever is moved, is to become. */
+  async destination(path: string, signal?: AbortSignal): Promise<Place> {
+    const place = await this.source(path, signal);
+    if (STAGING_NAME.test(fold(place.real))) {
+      throw kaosError('EACCES', `${place.given} has a name that is kept for writes in progress.`, place.given);
+    }
+    return place;
+  }
+
+  #absolute(path: string): string {
+    const given = untrustedPath(this.#cwd, path, this.#pathClass);
+    if (this.#pathClass === 'posix') return given;
+    // Merely resolving a path on a strange share would sign in to its server.
+    if (given.startsWith('//') && !this.#boundary.roots.some((root) => isWithin(fold(given), fold(root)))) {
+      throw this.#boundary.refusal(given);
+    }
+    if (WINDOWS_ALIAS.test(given)) {
+      throw kaosError('EINVAL', `${given} has a name that Windows takes for another file or a device.`, given);
+    }
+    return given;
+  }
+
+  async #resolve(path: string, given: string, signal: AbortSignal | undefined): Promise<string> {
+    try {
+      return await this.#backend.realpath(path, { signal });
+    } catch {
+      const { real, links, failure } = await new Tracer(this.#backend, signal).trace(path);
+      if (!failure) return real;
+      // Why a path fails out there is not the client's to know.
+      if (![real, ...links].every((passed) => this.#boundary.admits(passed))) throw this.#boundary.refusal(given);
+      throw kaosError(failure.code, `Cannot follow ${given}: ${failure.message}`, given);
+    }
+  }
+
+  #admit(given: string, real: string): Place {
+    if (!this.#boundary.admits(real)) throw this.#boundary.refusal(given, real);
+    return { given, real };
+  }
+}

@@ -1,0 +1,100 @@
+// A call checks a path, then opens the real path that the check gave. That is safe unless a link appears in the real
+// path in between, which takes a *relink*: a rename or a symlink, there or at a directory above. So a call holds its
+// real path, and a relink waits for the holds at and below its own paths. Calls on other paths never wait.
+import { fold, isWithin } from './path-rules.ts';
+
+export const MAX_REMEMBERED_RELINKS = 10_000;
+
+/** A moment, as the number of paths that had been relinked by then. */
+export type Moment = number;
+
+/** Real paths that stay free of links until they are released. */
+export interface Hold {
+  /** The paths, folded. */
+  readonly keys: readonly string[];
+  readonly isRelink: boolean;
+  /** For a relink: resolves once nobody else holds anything at or below its paths. */
+  alone?: Promise<unknown>;
+  waiters?: (() => void)[];
+}
+
+/** One for the whole daemon: all clients and tokens share it. */
+export class PathLock {
+  readonly #holds = new Set<Hold>();
+  /** The relinks that wait or run, by key. */
+  readonly #relinks = new Map<string, Hold>();
+  /** When each key was last relinked, oldest first. */
+  readonly #relinkedAt = new Map<string, Moment>();
+  #forgottenUpTo: Moment = 0;
+  #now: Moment = 0;
+
+  get now(): Moment {
+    return this.#now;
+  }
+
+  /** Holds the paths that a check begun at `since` gave. Undefined if they may be stale: await `calm`, and check again. */
+  tryHold(paths: readonly string[], since: Moment, isRelink: boolean): Hold | undefined {
+    if (paths.some((path) => this.wasRelinked(path, since))) return undefined;
+    const hold: Hold = { keys: paths.map(fold), isRelink };
+    if (isRelink) {
+      // Only ever waiting for older holds is what rules out a deadlock.
+      const below = (other: Hold): boolean => other.keys.some((key) => hold.keys.some((own) => isWithin(key, own)));
+      hold.alone = Promise.all([...this.#holds].filter(below).map(released));
+      for (const key of hold.keys) this.#relinks.set(key, hold);
+    }
+    this.#holds.add(hold);
+    return hold;
+  }
+
+  /** May be called twice. `changedNothing` spares running walks from leaving out a relink's paths. */
+  release(hold: Hold, changedNothing = false): void {
+    if (!this.#holds.delete(hold)) return;
+    if (hold.isRelink) {
+      for (const key of hold.keys) {
+        this.#relinks.delete(key);
+        if (!changedNothing) this.#remember(key);
+      }
+    }
+    hold.waiters?.forEach((wake) => wake());
+  }
+
+  /** Resolves once the relinks that now cover these paths have ended. */
+  calm(paths: readonly string[]): Promise<unknown> {
+    const covering = paths.flatMap(lineage).flatMap((key) => this.#relinks.get(key) ?? []);
+    return Promise.all(covering.map(released));
+  }
+
+  /** Whether a link may have been in `path` at any time from `since` to now. */
+  wasRelinked(path: string, since: Moment): boolean {
+    if (since === this.#now && this.#relinks.size === 0) return false;
+    if (!this.remembers(since)) return true;
+    return lineage(path).some((key) => this.#relinks.has(key) || (this.#relinkedAt.get(key) ?? 0) > since);
+  }
+
+  /** False once too much has happened since then, after which every path counts as relinked. */
+  remembers(since: Moment): boolean {
+    return since >= this.#forgottenUpTo;
+  }
+
+  #remember(key: string): void {
+    this.#relinkedAt.delete(key);
+    this.#relinkedAt.set(key, ++this.#now);
+    if (this.#relinkedAt.size > MAX_REMEMBERED_RELINKS) {
+      const [oldest, moment] = this.#relinkedAt.entries().next().value!;
+      this.#relinkedAt.delete(oldest);
+      this.#forgottenUpTo = moment;
+    }
+  }
+}
+
+function released(hold: Hold): Promise<void> {
+  return new Promise((resolve) => (hold.waiters ??= []).push(resolve));
+}
+
+/** The keys of a path and of each directory above it. */
+function lineage(path: string): string[] {
+  const key = fold(path);
+  const keys = [key];
+  for (let end = key.indexOf('/', 1); end !== -1; end = key.indexOf('/', end + 1)) keys.push(key.slice(0, end));
+  return keys;
+}

@@ -1,0 +1,48 @@
+import { posix, win32 } from 'node:path';
+import { kaosError } from '../../../sdk/kaos/errors.ts';
+import { joinPath, type PathClass, resolvePath } from '../../../sdk/kaos/paths.ts';
+
+const MAX_PATH_LENGTH = 4096;
+// The system would store half a surrogate pair as U+FFFD, which gives one file many names.
+const NOT_IN_A_NAME = /[\0\p{Surrogate}]/u;
+
+/** Makes a client's path absolute and normal. */
+export function untrustedPath(cwd: string, path: string, pathClass: PathClass): string {
+  if (path.length > MAX_PATH_LENGTH) {
+    throw kaosError('ENAMETOOLONG', `A path may have ${MAX_PATH_LENGTH} characters, but has ${path.length}.`);
+  }
+  if (NOT_IN_A_NAME.test(path)) {
+    throw kaosError('EINVAL', `The path ${JSON.stringify(path)} holds a NUL or half of a surrogate pair.`, path);
+  }
+  return resolvePath(cwd, path, pathClass);
+}
+
+/** Where a link in `dir` leads. POSIX gives `..` its meaning only after the links before it, so it is not folded. */
+export function linkTarget(dir: string, target: string, pathClass: PathClass): string {
+  if (pathClass === 'win32') return resolvePath(dir, target, pathClass);
+  return target.startsWith('/') ? target : joinPath(dir, target);
+}
+
+/** The directory and the last name. At the top of a file system, the name is empty. */
+export function splitPath(path: string, pathClass: PathClass): { dir: string; name: string } {
+  const flavour = pathClass === 'win32' ? win32 : posix;
+  const dir = flavour.dirname(path);
+  return { dir, name: dir === path ? '' : flavour.basename(path) };
+}
+
+/** Whether `path` is `dir` or lies below it, by whole names. */
+export function isWithin(path: string, dir: string): boolean {
+  return path.startsWith(dir) && (path.length === dir.length || path[dir.length] === '/' || dir.endsWith('/'));
+}
+
+/** Moves a path at or below `from` to the same place under `to`, and leaves any other as it is. */
+export function rebase(path: string, from: string, to: string): string {
+  if (from === to || !isWithin(path, from)) return path;
+  return path === from ? to : joinPath(to, path.slice(joinPath(from, '').length));
+}
+
+/** One spelling for all that a file system may take as the same path. Only ever compare these to forbid or to wait. */
+export function fold(path: string): string {
+  const lower = path.toLowerCase();
+  return /^[ -~]*$/.test(lower) ? lower : lower.toUpperCase().toLowerCase().normalize('NFKC');
+}

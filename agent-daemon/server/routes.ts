@@ -1,0 +1,80 @@
+import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import type { HttpBindings } from '@hono/node-server';
+import { serveStatic } from '@hono/node-server/serve-static';
+import { Hono } from 'hono';
+import { HTTPException } from 'hono/http-exception';
+import { PAGE_HEADERS } from '../../sdk/page-headers.ts';
+import { type Callers, peerOf } from './callers.ts';
+import type { Log } from './log.ts';
+
+// The source and the build lie at different depths, so the package finds itself by name.
+const IDE_DIR = join(dirname(createRequire(import.meta.url).resolve('kaos-sdk/package.json')), 'dist/web');
+
+// A browser is not told why its upgrade failed. It asks again with a plain GET, and must be able to read the answer.
+const READABLE_BY_ANY_PAGE = { 'access-control-allow-origin': '*' };
+
+type App = Hono<{ Bindings: HttpBindings }>;
+
+export interface RouteOptions {
+  callers: Callers;
+  gateway: Hono;
+  ui: boolean;
+  log: Log;
+}
+
+/** Everything that the daemon serves but the WebSocket itself. */
+export function createRoutes({ callers, gateway, ui, log }: RouteOptions): App {
+  const app: App = new Hono();
+
+  // Probes come under any name.
+  app.get('/healthz', (context) => context.text('ok\n'));
+
+  app.use(async (context, next) => {
+    const refusal = callers.refusal(context.env.incoming);
+    if (refusal === undefined) return next();
+    log(`Refused ${peerOf(context.env.incoming)}: ${refusal}`);
+    return context.text(`${refusal}\n`, 403, READABLE_BY_ANY_PAGE);
+  });
+
+  app.get('/kaos', (context) =>
+    context.text('This is a WebSocket address. Open it with RemoteKaos.connect.\n', 426, READABLE_BY_ANY_PAGE),
+  );
+  app.route('/llm', gateway);
+  if (ui) serveIde(app);
+
+  app.notFound((context) =>
+    context.text(`Not found. The daemon serves /kaos, /llm, /healthz${ui ? ' and /' : ''}.\n`, 404),
+  );
+  app.onError((error, context) => {
+    const peer = peerOf(context.env.incoming);
+    if (error instanceof HTTPException) {
+      log(`Refused ${peer} at the gateway, with ${error.status}: ${error.message}`);
+      return error.getResponse();
+    }
+    log(`Failed to answer ${peer}: ${error.message}`);
+    return context.text('The daemon failed to answer. Its log has the cause.\n', 500);
+  });
+  return app;
+}
+
+function serveIde(app: App): void {
+  if (!existsSync(IDE_DIR)) {
+    app.get('/', (context) =>
+      context.text('The IDE is not built. Run `npm run build`, then restart the daemon.\n', 503),
+    );
+    return;
+  }
+  app.get(
+    '*',
+    async (context, next) => {
+      await next();
+      for (const [name, value] of Object.entries(PAGE_HEADERS)) context.header(name, value);
+      // An asset's name holds its hash.
+      const isAsset = context.res.ok && context.req.path.startsWith('/assets/');
+      context.header('cache-control', isAsset ? 'max-age=31536000, immutable' : 'no-cache');
+    },
+    serveStatic({ root: IDE_DIR }),
+  );
+}

@@ -1,0 +1,88 @@
+import { type IncomingMessage, STATUS_CODES } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { type WebSocket, WebSocketServer } from 'ws';
+import { MAX_MESSAGE_BYTES } from '../../sdk/kaos/protocol/frames.ts';
+import type { Host } from '../../sdk/kaos/protocol/serving/host.ts';
+import { type Callers, peerOf } from './callers.ts';
+import type { Log } from './log.ts';
+
+const MAX_UNSENT_MIB = 128;
+const CLOSE_GRACE_MS = 2000;
+
+/** Turns the upgrades at `/kaos` into links of the protocol's host. */
+export class Sockets {
+  readonly #server = new WebSocketServer({ noServer: true, maxPayload: MAX_MESSAGE_BYTES, perMessageDeflate: false });
+  readonly #host: Host;
+  readonly #callers: Callers;
+  readonly #log: Log;
+
+  constructor(host: Host, callers: Callers, log: Log) {
+    this.#host = host;
+    this.#callers = callers;
+    this.#log = log;
+    this.#server.on('wsClientError', (error, socket, request) => this.#refuse(request, socket, 400, error.message));
+  }
+
+  upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
+    const refusal = this.#callers.refusal(request);
+    if (refusal !== undefined) return this.#refuse(request, socket, 403, refusal);
+    if (request.url?.split('?')[0] !== '/kaos') return this.#refuse(request, socket, 404, 'The WebSocket is at /kaos.');
+    this.#server.handleUpgrade(request, socket, head, (webSocket) => this.#serve(webSocket, peerOf(request)));
+  }
+
+  /** Takes no more upgrades, and resolves once the open sockets have closed. */
+  close(): Promise<void> {
+    this.#server.clients.forEach(closeSoon);
+    return new Promise((resolve) => this.#server.close(() => resolve()));
+  }
+
+  #serve(socket: WebSocket, peer: string): void {
+    let reason = 'the connection closed';
+    const dropIfClogged = (): void => {
+      if (socket.bufferedAmount <= MAX_UNSENT_MIB * 2 ** 20) return;
+      reason = `the client left more than ${MAX_UNSENT_MIB} MiB unread`;
+      socket.terminate();
+    };
+
+    const listener = this.#host.accept(
+      {
+        send(message) {
+          socket.send(message);
+          dropIfClogged();
+        },
+        close: () => closeSoon(socket),
+      },
+      peer,
+    );
+    socket.on('message', (data: Buffer<ArrayBuffer>, isBinary) =>
+      listener.onMessage(isBinary ? new Uint8Array(data.buffer, data.byteOffset, data.length) : data.toString()),
+    );
+    // ws answers pings by itself, and those answers can pile up too.
+    socket.on('ping', dropIfClogged);
+    socket.on('error', (error) => {
+      reason = error.message;
+      closeSoon(socket);
+    });
+    socket.on('close', () => listener.onClose(reason));
+  }
+
+  #refuse(request: IncomingMessage, socket: Duplex, status: number, reason: string): void {
+    this.#log(`Refused ${peerOf(request)}: ${reason}`);
+    const body = `${reason}\n`;
+    const head = [
+      `HTTP/1.1 ${status} ${STATUS_CODES[status]}`,
+      'connection: close',
+      'content-type: text/plain; charset=utf-8',
+      `content-length: ${Buffer.byteLength(body)}`,
+    ];
+    socket.on('error', () => socket.destroy());
+    socket.end(`${head.join('\r\n')}\r\n\r\n${body}`, () => socket.destroy());
+  }
+}
+
+/** A peer that has gone would leave the closing handshake open for long. */
+function closeSoon(socket: WebSocket): void {
+  socket.close();
+  const impatience = setTimeout(() => socket.terminate(), CLOSE_GRACE_MS).unref();
+  socket.once('close', () => clearTimeout(impatience));
+}

@@ -1,0 +1,117 @@
+import { getRequestListener } from '@hono/node-server';
+import { createGateway, type Upstream } from '../../sdk/gateway/index.ts';
+import { backendOf } from '../../sdk/kaos/create-kaos.ts';
+import { kaosError } from '../../sdk/kaos/errors.ts';
+import type { Kaos } from '../../sdk/kaos/kaos.ts';
+import { Host, type HostLimits } from '../../sdk/kaos/protocol/serving/host.ts';
+import { createAuthenticator } from './access/authenticator.ts';
+import { Callers, urlHost } from './callers.ts';
+import { createServer, listen, type TlsOptions } from './listen.ts';
+import { safeLog } from './log.ts';
+import { createRoutes } from './routes.ts';
+import { Sockets } from './sockets.ts';
+
+export const DEFAULT_HOST = '127.0.0.1';
+export const DEFAULT_PORT = 7420;
+const LOOPBACK_OF_WILDCARD: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
+
+/** Options of `startDaemon`. Most mirror a flag of `kaos-daemon`. Paths are the served machine's. */
+export interface DaemonOptions {
+  /** The machine to serve. Its current directory is DIR. */
+  kaos: Kaos;
+  /** The secret: a token with every scope, and the key that signs all others. */
+  token: string;
+  /** `127.0.0.1` by default. */
+  host?: string;
+  /** 7420 by default; 0 picks a free one. */
+  port?: number;
+  /** Whether `/` serves the IDE. True by default. */
+  ui?: boolean;
+  /** Takes `write` and `exec` from every token. */
+  readOnly?: boolean;
+  /** What file calls may reach beside DIR. */
+  allowPaths?: readonly string[];
+  /** What file calls may never reach, such as the file that holds your secret. */
+  denyPaths?: readonly string[];
+  /** The origins of other sites' pages that may connect. */
+  allowOrigins?: readonly string[];
+  /** More names that the daemon answers to, on any port. */
+  allowHosts?: readonly string[];
+  tls?: TlsOptions;
+  /** What the gateway at `/llm` offers. None by default: see `upstreamsFromEnv`. */
+  upstreams?: Record<string, Upstream>;
+  /** A relay to dial as well, `wss://HOST/box/NAME`. `token` must be that box's secret. */
+  relay?: string;
+  /** Changes the caps and deadlines of sessions. */
+  limits?: Partial<HostLimits>;
+  /** Gets one line for each connection, refusal and warning. Silent by default. */
+  log?: (line: string) => void;
+}
+
+/** A running daemon. */
+export interface Daemon {
+  /** Opens the IDE, signed in: it holds the secret. */
+  url: string;
+  /** The `url` for `RemoteKaos.connect`. */
+  ws: string;
+  port: number;
+  /** Ends every connection, session and unnamed process. The `kaos` stays open, with its named processes. */
+  close(): Promise<void>;
+}
+
+/** Serves a Kaos as `kaos-daemon` does, and resolves once it listens. A wrong option rejects with the cause and the fix. */
+export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
+  const { kaos, token: secret, host: address = DEFAULT_HOST, port = DEFAULT_PORT, tls, limits } = options;
+  const { ui = true, readOnly = false, allowPaths = [], denyPaths = [], upstreams = {} } = options;
+  if (!secret) throw kaosError('EINVAL', 'token is required: give a long random secret.');
+  const log = safeLog(options.log ?? (() => {}), secret);
+
+  const callers = new Callers([address, ...(options.allowHosts ?? [])], options.allowOrigins ?? []);
+  const gateway = createGateway({ secret, upstreams, allowedOrigins: callers.origins });
+  const access = { secret, dir: kaos.getcwd(), allowPaths, denyPaths, readOnly };
+  const authenticate = await createAuthenticator(backendOf(kaos), access);
+
+  const server = createServer(tls);
+  const host = new Host({ authenticate, log, defer: setImmediate, limits });
+  const sockets = new Sockets(host, callers, log);
+  const answer = getRequestListener(createRoutes({ callers, gateway, ui, log }).fetch, {
+    overrideGlobalObjects: false,
+  });
+  server.on('request', (request, response) => void answer(request, response));
+  server.on('upgrade', (request, socket, head) => sockets.upgrade(request, socket, head));
+
+  let relay: { close(): void } | undefined;
+  async function close(): Promise<void> {
+    server.close();
+    await host.close();
+    relay?.close();
+    server.closeAllConnections();
+    await sockets.close();
+  }
+
+  try {
+    const bound = await listen(server, address, port);
+    server.on('error', (error) => log(`Cannot accept a connection: ${error.message}`));
+    if (!tls && !/^(127\.|::1$)/.test(bound.address)) {
+      log(
+        `Warning: listening on ${address} without TLS, so the network can read tokens and files. Use --tls-cert and --tls-key, or a tunnel.`,
+      );
+    }
+    if (options.relay !== undefined) {
+      const { dialRelay } = await import('../relay/dial-relay.ts');
+      relay = dialRelay({ url: options.relay, secret, accept: (transport, peer) => host.accept(transport, peer), log });
+    }
+
+    const rest = `${tls ? 's' : ''}://${urlHost(LOOPBACK_OF_WILDCARD[address] ?? address)}:${bound.port}`;
+    let closing: Promise<void> | undefined;
+    return {
+      url: `http${rest}/#token=${encodeURIComponent(secret)}`,
+      ws: `ws${rest}/kaos`,
+      port: bound.port,
+      close: () => (closing ??= close()),
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
