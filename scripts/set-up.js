@@ -1,0 +1,54 @@
+// Installs and builds what is missing, before `npm start` and `npm test`. On a fresh clone this runs on the system's
+// Node 20 with no packages, so it is plain JavaScript. The steps after it find Node 24 in node_modules.
+import { spawnSync } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+
+const SOURCE_FOLDERS = ['sdk', 'agent-daemon', 'workers', 'web-demo'];
+const BUILD_SETTINGS = ['package.json', 'package-lock.json', 'tsconfig.base.json', 'vite.config.ts'];
+const BIN = 'dist/agent-daemon/cli/main.js';
+const LAST_FILE_BUILT = 'dist/web/index.html';
+
+/**
+ * @param {string} lockFile
+ * @returns {Record<string, { version?: string, optional?: boolean }>}
+ */
+function packagesIn(lockFile) {
+  return existsSync(lockFile) ? JSON.parse(readFileSync(lockFile, 'utf8')).packages : {};
+}
+
+/** @returns {boolean} */
+function isInstalled() {
+  const installed = packagesIn('node_modules/.package-lock.json');
+  return Object.entries(packagesIn('package-lock.json')).every(
+    ([path, { version, optional }]) =>
+      path === '' || optional || (installed[path]?.version === version && existsSync(path)),
+  );
+}
+
+/** @returns {boolean} */
+function isBuilt() {
+  if (!existsSync(BIN) || !existsSync(LAST_FILE_BUILT)) return false;
+  const builtAt = statSync(LAST_FILE_BUILT).mtimeMs;
+  const sources = SOURCE_FOLDERS.flatMap((folder) =>
+    readdirSync(folder, { recursive: true, encoding: 'utf8' }).map((path) => join(folder, path)),
+  );
+  return [...BUILD_SETTINGS, ...SOURCE_FOLDERS, ...sources].every(
+    (path) => (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0) <= builtAt,
+  );
+}
+
+/**
+ * Its output goes to stderr, which leaves stdout to the daemon.
+ * @param {string} command
+ * @returns {void}
+ */
+function run(command) {
+  console.error(`Setting up: ${command}`);
+  if (spawnSync(command, { shell: true, stdio: ['ignore', 2, 2] }).status === 0) return;
+  console.error(`\`${command}\` failed. Mend the cause above, and try again.`);
+  process.exit(1);
+}
+
+if (!isInstalled()) run('npm install --include=dev --no-save --no-audit --no-fund');
+if (!isBuilt()) run('npm run build');
