@@ -1,0 +1,44 @@
+// Who may reach a box. The box's daemon then holds each client to the grants of its token.
+import { timingSafeEqual } from 'hono/utils/buffer';
+import { kaosError } from '../sdk/kaos/errors.ts';
+import { dialProof } from '../sdk/kaos/relay-frames.ts';
+import { createToken, deriveBoxSecret, readToken, type TokenClaims } from '../sdk/kaos/tokens.ts';
+
+export function bearerToken({ headers }: Request): string {
+  return headers.get('authorization')?.replace(/^Bearer /i, '') ?? '';
+}
+
+export function checkBoxName(name: string): void {
+  if (/^\w[\w.-]{0,63}$/.test(name)) return;
+  throw kaosError(
+    'EINVAL',
+    `A box's name is 1 to 64 letters, digits, "_", "." and "-", and starts with neither "." nor "-".`,
+  );
+}
+
+/** Whether a daemon holds the secret of this box. No token will do: tokens are handed to browsers. */
+export async function isBox(master: string, box: string, proof: string): Promise<boolean> {
+  return timingSafeEqual(proof, await dialProof(await deriveBoxSecret(master, box)));
+}
+
+/** The grants of a token that is signed with the master secret and names this box. Any other rejects with `EAUTH`. */
+export async function verifyUserToken(master: string, box: string, token: string): Promise<TokenClaims> {
+  const claims = await readToken(master, token);
+  if (claims?.box === box) return claims;
+
+  let fault = "is not signed with this Worker's KAOS_SECRET";
+  if (claims) fault = claims.box ? `is for box "${claims.box}"` : 'names no box';
+  if (!token) fault = 'is empty';
+  throw kaosError(
+    'EAUTH',
+    `Box "${box}" is closed to this token, which ${fault}. Make one with \`kaos-daemon token --box ${box}\`.`,
+  );
+}
+
+/** The token to show the box's daemon for a client that showed `token`. Rejects with `EAUTH` if it may not pass. */
+export async function tokenForBox(master: string, box: string, token: string): Promise<string> {
+  const boxSecret = await deriveBoxSecret(master, box);
+  if (await readToken(boxSecret, token)) return token;
+  const { expiresAt, ...grants } = await verifyUserToken(master, box, token);
+  return createToken(boxSecret, { ...grants, ttlSeconds: (expiresAt! - Date.now()) / 1000 });
+}

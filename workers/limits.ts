@@ -1,0 +1,9 @@
+export const RELAY_LIMITS = {
+  /** How often a relay that has clients wakes to look for the silent ones. */
+  sweepMs: 60_000,
+  /** A hidden tab pings once a minute, and may miss a turn. */
+  clientSilenceMs: 150_000,
+  helloMs: 10_000,
+  /** Clients of one box that have yet to show a token. The oldest makes room, so they cannot lock others out. */
+  strangers: 256,
+};

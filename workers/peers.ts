@@ -1,0 +1,79 @@
+import type { HibernatingSocket as Socket, ObjectState } from './platform.ts';
+
+/** What is remembered of one socket of a relay. */
+export type Peer = { box: string; heardAt: number } & (
+  | { role: 'box'; instance: string; lastChannel: number }
+  | { role: 'stranger' | 'checking'; address: string }
+  | { role: 'client'; channel: number }
+);
+
+/** How stale a peer's `heardAt` may be. Storing it at each message would cost more than forwarding the message. */
+const HEARD_PRECISION_MS = 1000;
+
+/** The open sockets of one relay. Memory is lost at hibernation, so each change also goes to a socket's attachment. */
+export class Peers {
+  readonly #state: ObjectState;
+  readonly #peers = new Map<Socket, Peer>();
+  readonly #clients = new Map<number, Socket>();
+  #box: Socket | undefined;
+
+  constructor(state: ObjectState) {
+    this.#state = state;
+    for (const socket of state.getWebSockets()) this.get(socket);
+  }
+
+  get box(): Socket | undefined {
+    return this.#box;
+  }
+
+  client(channel: number): Socket | undefined {
+    return this.#clients.get(channel);
+  }
+
+  withRole(...roles: Peer['role'][]): Socket[] {
+    return [...this.#peers].filter(([, peer]) => roles.includes(peer.role)).map(([socket]) => socket);
+  }
+
+  /** Undefined once the socket has been closed. The socket whose closing wakes the object is in no list, but is known. */
+  get(socket: Socket): Peer | undefined {
+    if (!this.#peers.has(socket)) {
+      const peer = socket.deserializeAttachment() as Peer | null;
+      if (peer) this.#index(socket, peer);
+    }
+    return this.#peers.get(socket);
+  }
+
+  set(socket: Socket, peer: Peer): void {
+    socket.serializeAttachment(peer);
+    this.#index(socket, peer);
+  }
+
+  /** Closes and forgets the socket, which the platform goes on listing until the far end answers. */
+  close(socket: Socket): Peer | undefined {
+    const peer = this.get(socket);
+    if (!peer) return undefined;
+    this.#peers.delete(socket);
+    if (peer.role === 'box') this.#box = undefined;
+    if (peer.role === 'client') this.#clients.delete(peer.channel);
+    socket.serializeAttachment(null);
+    socket.close(1000);
+    return peer;
+  }
+
+  noteMessage(socket: Socket, peer: Peer): void {
+    if (Date.now() - peer.heardAt >= HEARD_PRECISION_MS) this.set(socket, { ...peer, heardAt: Date.now() });
+  }
+
+  /** Pings count as life, though the object never sees them: but not a stranger's, who must say hello. */
+  silentMs(socket: Socket): number {
+    const { role, heardAt } = this.get(socket)!;
+    const pingedAt = role === 'stranger' ? null : this.#state.getWebSocketAutoResponseTimestamp(socket);
+    return Date.now() - Math.max(heardAt, pingedAt?.getTime() ?? 0);
+  }
+
+  #index(socket: Socket, peer: Peer): void {
+    this.#peers.set(socket, peer);
+    if (peer.role === 'box') this.#box = socket;
+    if (peer.role === 'client') this.#clients.set(peer.channel, socket);
+  }
+}

@@ -1,0 +1,39 @@
+// The few parts of Cloudflare's runtime that this folder uses. They are declared by shape, so that the package's types
+// need no other package, and do not clash with those that `wrangler types` writes for a user.
+
+/** The bindings that the Worker needs. Provider keys, such as `ANTHROPIC_API_KEY`, sit beside them. */
+export interface WorkerEnv {
+  /** The master secret. It signs users' tokens, and each box's secret is derived from it. */
+  KAOS_SECRET: string;
+  /** The Durable Object namespace of `RelayObject`. */
+  RELAY: { getByName(name: string): Fetcher };
+  /** The package's `dist/web` folder. Without it, all works but the IDE. */
+  ASSETS?: Fetcher;
+}
+
+export interface Fetcher {
+  fetch(url: string, init?: { method?: string; headers?: Record<string, string> }): Promise<Response>;
+}
+
+/** A socket that stays open while its Durable Object hibernates. Its attachment is all that is remembered of it. */
+export interface HibernatingSocket {
+  send(message: Uint8Array): void;
+  close(code?: number): void;
+  serializeAttachment(value: unknown): void;
+  deserializeAttachment(): unknown;
+}
+
+export interface ObjectState {
+  acceptWebSocket(socket: HibernatingSocket): void;
+  getWebSockets(): HibernatingSocket[];
+  setWebSocketAutoResponse(pair: { request: string; response: string }): void;
+  getWebSocketAutoResponseTimestamp(socket: HibernatingSocket): Date | null;
+  storage: { getAlarm(): Promise<number | null>; setAlarm(atMs: number): Promise<void> };
+}
+
+export type UpgradeResponse = Response & { webSocket: (WebSocket & { accept(): void }) | null };
+
+export const platform = globalThis as unknown as {
+  WebSocketPair: new () => { 0: WebSocket; 1: HibernatingSocket };
+  WebSocketRequestResponsePair: new (request: string, response: string) => { request: string; response: string };
+};

@@ -1,0 +1,106 @@
+import { type Context, Hono } from 'hono';
+import { cors } from 'hono/cors';
+import { HTTPException } from 'hono/http-exception';
+import { basePath } from 'hono/route';
+import type { ContentfulStatusCode } from 'hono/utils/http-status';
+import { createGateway, type GatewayOptions, type Upstream, upstreamsFromEnv } from '../sdk/gateway/index.ts';
+import { KaosError } from '../sdk/kaos/index.ts';
+import { refusal } from '../sdk/gateway/refusal.ts';
+import { INSTANCE_HEADER } from '../sdk/kaos/relay-frames.ts';
+import { bearerToken, checkBoxName, isBox } from './access.ts';
+import { serveIde } from './ide.ts';
+import type { WorkerEnv } from './platform.ts';
+import { joinRelay } from './relay.ts';
+import { runTurn } from './turn.ts';
+
+/** Options of `createWorker`. `authorize` and `allowedOrigins` hold for the gateway and the turn route alike. */
+export interface WorkerOptions<Env> extends Pick<GatewayOptions, 'authorize' | 'allowedOrigins'> {
+  /** The providers to offer; `upstreamsFromEnv` by default. */
+  upstreams?: (env: Env) => Record<string, Upstream>;
+}
+
+/**
+ * The whole Worker, as a Hono app to export as it is, or to mount at any path of your own. It serves the gateway under
+ * `/llm/`, and under `/box/NAME` the relay, the IDE and the turn route of each box.
+ */
+export function createWorker<Env extends WorkerEnv = WorkerEnv>(
+  options: WorkerOptions<Env> = {},
+): Hono<{ Bindings: Env }> {
+  const { upstreams = upstreamsFromEnv, authorize, allowedOrigins = [] } = options;
+  const gatewayOptions = (env: Env): GatewayOptions => {
+    return { secret: env.KAOS_SECRET, upstreams: upstreams(env), authorize, allowedOrigins };
+  };
+
+  // Each middleware names its paths: one for all paths would also run for the routes of an app that mounts this one.
+  const app = new Hono<{ Bindings: Env }>();
+  app.use('/box/:name/turn', cors({ origin: [...allowedOrigins], allowMethods: ['POST'], maxAge: 600 }));
+  app.on('ALL', ['/llm/*', '/box/:name/*'], async (c, next) => {
+    if (!c.env.KAOS_SECRET)
+      throw refusal(500, 'api_error', 'The Worker has no secret. Run `wrangler secret put KAOS_SECRET`.');
+    if (!c.env.RELAY) throw refusal(500, 'api_error', 'The Worker needs RelayObject bound as RELAY in wrangler.toml.');
+    const box = c.req.param('name');
+    if (box !== undefined) checkBoxName(box);
+    return next();
+  });
+
+  app.all('/llm/*', (c) =>
+    new Hono()
+      .basePath(basePath(c))
+      .route('/llm', createGateway(gatewayOptions(c.env)))
+      .fetch(c.req.raw),
+  );
+
+  app.get('/box/:name', async (c) => {
+    const box = c.req.param('name');
+    if (!wantsSocket(c)) return c.redirect(`${box}/`);
+    if (!(await isBox(c.env.KAOS_SECRET, box, bearerToken(c.req.raw)))) {
+      const fix = `A daemon's KAOS_TOKEN must be what \`kaos-daemon box-secret ${box}\` prints, given this Worker's KAOS_SECRET. Clients connect to /box/${box}/kaos.`;
+      throw refusal(401, 'authentication_error', `That is not the secret of box "${box}". ${fix}`);
+    }
+    return joinRelay(c.env, box, {
+      role: 'box',
+      instance: c.req.header(INSTANCE_HEADER)?.slice(0, 64) ?? crypto.randomUUID(),
+    });
+  });
+
+  // Any origin may try: a token is no cookie, so a foreign page has none to show.
+  app.get('/box/:name/kaos', (c) => {
+    if (!wantsSocket(c))
+      throw refusal(426, 'invalid_request_error', 'This is a WebSocket. Give it to RemoteKaos.connect.');
+    return joinRelay(c.env, c.req.param('name'), {
+      role: 'stranger',
+      address: c.req.header('cf-connecting-ip') ?? 'unknown',
+    });
+  });
+
+  app.post('/box/:name/turn', (c) => runTurn(c, c.req.param('name'), gatewayOptions(c.env)));
+  app.get('/box/:name/', (c) => serveIde(c.env, c.req.raw, 'index.html'));
+  app.get('/box/:name/:file{.+}', (c) => serveIde(c.env, c.req.raw, c.req.param('file')));
+
+  const directions = 'Each box has its IDE at /box/NAME/, and the gateway is under /llm/.';
+  app.notFound(() => refusal(404, 'not_found_error', directions).getResponse());
+  app.onError((error) => asRefusal(error).getResponse());
+  return app;
+}
+
+const REFUSAL_OF_CODE: Record<string, [status: ContentfulStatusCode, type: string]> = {
+  EINVAL: [400, 'invalid_request_error'],
+  EAUTH: [401, 'authentication_error'],
+  EACCES: [403, 'permission_error'],
+  ENOENT: [404, 'not_found_error'],
+  ELIMIT: [429, 'rate_limit_error'],
+  EHOSTDOWN: [503, 'box_offline_error'],
+  ECONNLOST: [503, 'box_offline_error'],
+};
+
+function asRefusal(error: Error): HTTPException {
+  if (error instanceof HTTPException) return error;
+  const known = error instanceof KaosError && REFUSAL_OF_CODE[error.code];
+  if (known) return refusal(...known, error.message);
+  console.error(error);
+  return refusal(500, 'api_error', 'The Worker failed. `wrangler tail` shows why.');
+}
+
+function wantsSocket({ req }: Context): boolean {
+  return req.header('upgrade')?.toLowerCase() === 'websocket';
+}
