@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import { parseEnv } from 'node:util';
+import { isUtf8 } from 'node:buffer';
 import { PROVIDER_KEY_VARIABLES } from '../../sdk/gateway/index.ts';
 
 /** Variables by name. None is blank. */
@@ -20,9 +20,13 @@ export function readFlagFile(flag: string, path: string): Promise<Buffer> {
 }
 
 async function readEnvFile(path: string): Promise<Settings> {
-  const variables = parseEnv(new TextDecoder().decode(await readFlagFile('--env-file', path)));
+  const bytes = await readFlagFile('--env-file', path);
+  if (!isUtf8(bytes)) throw new Error(`--env-file ${path} is not UTF-8 text. Save it as UTF-8.`);
+  // Node 20's own parser misreads indented lines, and those after one with no equals sign.
+  const { parse } = await import('dotenv');
+  const variables = parse(new TextDecoder().decode(bytes));
   if (!Object.keys(variables).some((name) => name.startsWith('KAOS_') || PROVIDER_KEY_VARIABLES.includes(name))) {
-    console.error(`Warning: ${path} sets nothing that the daemon reads. Write NAME=value lines, in UTF-8: see --help.`);
+    console.error(`Warning: ${path} sets nothing that the daemon reads. Write NAME=value lines: see --help.`);
   }
   return variables;
 }
