@@ -27,7 +27,9 @@ export default defineConfig(({ mode }) => ({
       {
         extends: false,
         resolve,
-        optimizeDeps: { include: ['zod', 'eventsource-parser', 'fast-check'] },
+        optimizeDeps: {
+          include: ['zod', 'zod/mini', 'zod/v4/locales/en.js', 'hono', 'hono/cors', 'eventsource-parser', 'fast-check'],
+        },
         test: {
           ...shared,
           name: 'chromium',

@@ -1,1 +1,9 @@
 export * from './errors.ts';
+export { createToken, deriveBoxSecret, verifyToken } from './tokens.ts';
+export type { Scope, TokenClaims, TokenOptions } from './tokens.ts';
+export type * from './kaos.ts';
+export type * from './backend.ts';
+export { createKaos } from './create-kaos.ts';
+export { copyFile, type CopyOptions } from './copy-file.ts';
+export * from './current.ts';
+export { type ConnectionState, RemoteKaos, type RemoteKaosOptions } from './remote/remote-kaos.ts';

@@ -1,0 +1,60 @@
+// The first and last messages of a link.
+import type { Facts } from '../backend.ts';
+import type { KaosError } from '../errors.ts';
+import {
+  type Bytes,
+  decodeFrames,
+  decodeJson,
+  encodeError,
+  encodeFrame,
+  encodeJson,
+  GOODBYE,
+  HELLO,
+  protocolError,
+} from './frames.ts';
+import type { Message } from './transport.ts';
+
+export const PROTOCOL = 'kaos.v1';
+const MAX_HELLO_BYTES = 16 << 10;
+
+/** A client's first message. */
+export interface Hello {
+  protocol: string;
+  token: string;
+  /** The key of the session to resume, and the number of the last frame that the client received in it. */
+  resume?: { key: string; received: number };
+}
+
+/** The daemon's answer. A key other than the one asked for means a new session. */
+export interface Welcome {
+  key: string;
+  received: number;
+  /** How long the daemon keeps a session that has no link. */
+  keepMs: number;
+  facts: Facts;
+}
+
+export function encodeHello(hello: Hello): Bytes {
+  return encodeFrame(HELLO, encodeJson(hello));
+}
+
+/** Reads a stranger's first message, or throws `EPROTO`. */
+export function decodeHello(message: Message): Hello {
+  if (message.length > MAX_HELLO_BYTES) throw protocolError(`the first message is over ${MAX_HELLO_BYTES} bytes`);
+  const [frame, more] = typeof message === 'string' ? [] : decodeFrames(message);
+  if (frame?.type !== HELLO || more) throw protocolError('the first message must be one hello frame');
+  const { protocol, token, resume } = Object(decodeJson(frame.payload)) as Hello;
+  if (protocol !== PROTOCOL) throw protocolError('the hello names another protocol');
+  if (typeof token !== 'string') throw protocolError('the hello has no token');
+  if (!resume) return { protocol, token };
+  const { key, received } = resume;
+  if (typeof key !== 'string' || typeof received !== 'number' || received !== received >>> 0) {
+    throw protocolError('the hello asks to resume without a key and a frame number');
+  }
+  return { protocol, token, resume: { key, received } };
+}
+
+/** The message that says why a link is about to close. */
+export function encodeGoodbye(error: KaosError): Bytes {
+  return encodeFrame(GOODBYE, encodeError(error));
+}

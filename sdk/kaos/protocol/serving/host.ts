@@ -1,0 +1,194 @@
+import type { Backend } from '../../backend.ts';
+import { type KaosError, kaosError, toKaosError } from '../../errors.ts';
+import { type Clock, systemClock } from '../clock.ts';
+import { encodeFrame, encodeJson, protocolError, WELCOME } from '../frames.ts';
+import { decodeHello, type Welcome } from '../handshake.ts';
+import { Link } from '../link.ts';
+import type { Message, Transport, TransportListener } from '../transport.ts';
+import { DEFAULT_LIMITS, type HostLimits } from './limits.ts';
+import { Responder } from './responder.ts';
+
+export type { HostLimits };
+
+/** Timers stand still while a machine sleeps, so a far expiry is looked at again this often. */
+const EXPIRY_CHECK_MS = 10_000;
+
+/** What a token opens. */
+export interface Grant {
+  backend: Backend;
+  /** Equal for equal grants. A session resumes only under the identity that began it. */
+  identity: string;
+  /** Names the client in the log. */
+  label: string;
+  /** In milliseconds since 1970. */
+  expiresAt?: number;
+}
+
+export interface HostOptions {
+  /** Rejects with `EAUTH`, whose message the client sees. */
+  authenticate(token: string): Promise<Grant>;
+  log?(line: string): void;
+  /** When to send what has piled up. Node's `setImmediate` lets many replies share a message. */
+  defer?(task: () => void): void;
+  limits?: Partial<HostLimits>;
+  clock?: Clock;
+}
+
+interface KeptSession {
+  readonly key: string;
+  readonly identity: string;
+  readonly responder: Responder;
+  client?: Client;
+  cancelTimeout?: () => void;
+}
+
+interface Client {
+  readonly link: Link;
+  name: string;
+  kept?: KeptSession;
+  /** Of the deadline to sign in, then of the token's expiry. */
+  cancelTimeout: () => void;
+}
+
+/** The serving side of `kaos.v1`: signs links in, and keeps their sessions. It touches no socket and no real clock. */
+export class Host {
+  readonly #options: HostOptions;
+  readonly #clock: Clock;
+  readonly #limits: HostLimits;
+  readonly #strangers = new Set<Client>();
+  readonly #sessions = new Map<string, KeptSession>();
+  readonly #endings = new Set<Promise<void>>();
+
+  constructor(options: HostOptions) {
+    this.#options = options;
+    this.#clock = options.clock ?? { ...systemClock, ...(options.defer && { defer: (task) => options.defer!(task) }) };
+    this.#limits = { ...DEFAULT_LIMITS, ...options.limits };
+  }
+
+  /** What is held now: all zero once every client has gone. */
+  get load(): { strangers: number; sessions: number; calls: number; unackedBytes: number } {
+    const load = { strangers: this.#strangers.size, sessions: this.#sessions.size, calls: 0, unackedBytes: 0 };
+    for (const { responder } of this.#sessions.values()) {
+      load.calls += responder.calls.size;
+      load.unackedBytes += responder.session.unackedBytes;
+    }
+    return load;
+  }
+
+  /** Takes a new socket. `peer` names its far end in the log. */
+  accept(transport: Transport, peer: string): TransportListener {
+    const { signInMs, strangers } = this.#limits;
+    const link: Link = new Link(transport, this.#clock, {
+      onFrame: (frame) => {
+        if (!client.kept) throw protocolError('a frame came before the welcome');
+        client.kept.responder.onFrame(frame);
+      },
+      onClose: (error) => this.#onClose(client, error),
+      isWaiting: () => client.kept!.responder.session.unackedBytes > 0,
+    });
+    const tooLate = (): void => link.sayGoodbye(kaosError('ETIMEDOUT', `No sign-in within ${signInMs} ms.`));
+    const client: Client = { link, name: peer, cancelTimeout: this.#clock.after(signInMs, tooLate) };
+    if (this.#strangers.add(client).size > strangers) {
+      const [oldest] = this.#strangers;
+      oldest!.link.sayGoodbye(kaosError('ELIMIT', `Over ${strangers} connections are waiting to sign in.`));
+    }
+
+    let greeted = false;
+    return {
+      onClose: (reason) => link.onClose(reason),
+      onMessage: (message) => {
+        if (greeted) return link.onMessage(message);
+        greeted = true;
+        this.#signIn(client, message).catch((error) => link.sayGoodbye(toKaosError(error)));
+      },
+    };
+  }
+
+  /** Closes every link, and resolves once every session's work and unnamed processes have ended. */
+  async close(): Promise<void> {
+    const error = kaosError('ECONNLOST', 'The daemon is shutting down.');
+    for (const { link } of this.#strangers) link.sayGoodbye(error);
+    for (const kept of this.#sessions.values()) {
+      kept.client?.link.sayGoodbye(error);
+      this.#endSession(kept);
+    }
+    await Promise.all(this.#endings);
+  }
+
+  async #signIn(client: Client, first: Message): Promise<void> {
+    const { token, resume } = decodeHello(first);
+    const grant = await this.#options.authenticate(token);
+    if (!this.#strangers.has(client)) return;
+
+    const asked = resume && this.#sessions.get(resume.key);
+    const resumes = asked?.identity === grant.identity;
+    const kept = resumes ? asked : this.#beginSession(grant);
+    const { session, backend } = kept.responder;
+    const peerReceived = resumes ? resume!.received : 0;
+    // A hello that was held up on an abandoned link must not disturb the link that followed it.
+    if (!session.canHaveReceived(peerReceived)) throw protocolError('the hello is out of date');
+    kept.client?.link.sayGoodbye(kaosError('ECONNLOST', 'The session went on over another connection.'));
+    kept.cancelTimeout?.();
+
+    this.#strangers.delete(client);
+    client.cancelTimeout();
+    client.name += ` (${grant.label})`;
+    client.kept = kept;
+    kept.client = client;
+    const welcome: Welcome = {
+      key: kept.key,
+      received: session.received,
+      keepMs: this.#limits.keepMs,
+      facts: backend.facts,
+    };
+    client.link.send(encodeFrame(WELCOME, encodeJson(welcome)));
+    client.link.watchForSilence();
+    session.attach(client.link, peerReceived);
+    this.#options.log?.(`${resumes ? 'resumed' : 'connected'} ${client.name}`);
+    if (grant.expiresAt !== undefined) this.#closeAt(client, grant.expiresAt);
+  }
+
+  #closeAt(client: Client, expiresAt: number): void {
+    const leftMs = expiresAt - this.#clock.now();
+    // Not EAUTH, which would end the client's retrying: it may have a fresh token.
+    if (leftMs <= 0) return client.link.sayGoodbye(kaosError('ECONNLOST', 'The token has expired.'));
+    client.cancelTimeout = this.#clock.after(Math.min(leftMs, EXPIRY_CHECK_MS), () => this.#closeAt(client, expiresAt));
+  }
+
+  #onClose(client: Client, error: KaosError): void {
+    const { kept } = client;
+    client.cancelTimeout();
+    this.#strangers.delete(client);
+    // The reason may be the client's own text, and must not forge a line.
+    const reason = error.message.replace(/\p{C}/gu, ' ').slice(0, 300);
+    this.#options.log?.(`${kept ? 'closed' : 'refused'} ${client.name}: ${reason}`);
+    if (!kept) return;
+    kept.client = undefined;
+    kept.responder.session.detach();
+    // Any other reason says that one end is done with the session, or can no longer be believed.
+    if (error.code !== 'ECONNLOST') this.#endSession(kept);
+    else kept.cancelTimeout = this.#clock.after(this.#limits.keepMs, () => this.#endSession(kept));
+  }
+
+  #beginSession({ backend, identity }: Grant): KeptSession {
+    const { sessions } = this.#limits;
+    if (this.#sessions.size >= sessions) {
+      const idle = [...this.#sessions.values()].find((kept) => !kept.client && kept.responder.calls.size === 0);
+      if (!idle) throw kaosError('ELIMIT', `The daemon has its limit of ${sessions} sessions.`);
+      this.#endSession(idle);
+    }
+    const key = Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) =>
+      byte.toString(16).padStart(2, '0'),
+    ).join('');
+    const kept = { key, identity, responder: new Responder(backend, this.#clock, this.#limits) };
+    this.#sessions.set(key, kept);
+    return kept;
+  }
+
+  #endSession(kept: KeptSession): void {
+    kept.cancelTimeout?.();
+    this.#sessions.delete(kept.key);
+    const ending = kept.responder.close().finally(() => this.#endings.delete(ending));
+    this.#endings.add(ending);
+  }
+}

@@ -1,0 +1,31 @@
+/** The daemon's caps. Past one, a call gets `ELIMIT`, or a link is closed with that code. */
+export interface HostLimits {
+  /** Links that have not signed in yet. One more pushes out the oldest. */
+  strangers: number;
+  /** The time that a link has to sign in. */
+  signInMs: number;
+  sessions: number;
+  /** How long a session lasts without a link. */
+  keepMs: number;
+  /** Each of the rest is for one session. */
+  unackedBytes: number;
+  calls: number;
+  streams: number;
+  watches: number;
+  /** Running commands, searches and attachments. */
+  processes: number;
+}
+
+export const DEFAULT_LIMITS: HostLimits = {
+  strangers: 256,
+  signInMs: 5000,
+  sessions: 1024,
+  keepMs: 5 * 60_000,
+  unackedBytes: 64 << 20,
+  calls: 16_384,
+  streams: 4096,
+  watches: 1024,
+  processes: 512,
+};
+
+export type Resource = 'streams' | 'watches' | 'processes';

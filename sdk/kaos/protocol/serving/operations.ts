@@ -1,0 +1,196 @@
+// The one table of operations. The client takes its types from here, and none of the code.
+import * as z from 'zod';
+import type { OpenFile } from '../../backend.ts';
+import { concatBytes } from '../../bytes.ts';
+import { kaosError } from '../../errors.ts';
+import type { KaosProcess } from '../../kaos.ts';
+import { jsonLines } from './json-lines.ts';
+import type { ServedCall } from './served-call.ts';
+
+const MAX_RUN_INPUT_BYTES = 64 << 20;
+const ENTRIES_PER_BATCH = 1000;
+
+export interface Operation<Schema extends z.ZodType = z.ZodType, Result = unknown> {
+  args: Schema;
+  /** It counts toward the cap on streams. */
+  streams?: boolean;
+  /** The streams that it gives with `call.output` are the lanes of the reply, in order. */
+  run(args: z.output<Schema>, call: ServedCall): Promise<Result> | Result;
+}
+
+function operation<Shape extends z.ZodRawShape, Result>(
+  shape: Shape,
+  run: (args: z.output<z.ZodObject<Shape>>, call: ServedCall) => Promise<Result> | Result,
+): Operation<z.ZodObject<Shape>, Result> {
+  return { args: z.object(shape), run };
+}
+
+const streaming: typeof operation = (shape, run) => ({ ...operation(shape, run), streams: true });
+
+const path = z.string();
+const flag = z.boolean().optional();
+const count = z.int().min(0).optional();
+const size = { cols: z.int().min(1), rows: z.int().min(1) };
+/** The number of the `spawn` or `attach` call that gave the process. */
+const handle = z.int();
+const command = {
+  args: z.array(z.string()).min(1),
+  cwd: path,
+  // JSON has no undefined, so null unsets.
+  env: z
+    .record(
+      z.string(),
+      z
+        .string()
+        .nullish()
+        .transform((value) => value ?? undefined),
+    )
+    .optional(),
+  timeoutMs: z.number().min(0).optional(),
+};
+
+function sendFile({ size, offset, bytes }: OpenFile, call: ServedCall): { size: number; offset: number } {
+  void call.output(bytes);
+  return { size, offset };
+}
+
+function sendBatches(batches: AsyncIterable<unknown[]> | Iterable<unknown[]>, call: ServedCall): void {
+  void call.output(jsonLines(batches));
+}
+
+function* inBatches<T>(items: T[]): Generator<T[]> {
+  for (let at = 0; at < items.length; at += ENTRIES_PER_BATCH) yield items.slice(at, at + ENTRIES_PER_BATCH);
+}
+
+/** A stream of one value, which is asked for once `before` has settled. */
+function sendLater(before: Promise<unknown>, value: () => unknown, call: ServedCall): void {
+  sendBatches(
+    (async function* () {
+      await before;
+      yield [await value()];
+    })(),
+    call,
+  );
+}
+
+function sendProcess(process: KaosProcess, named: boolean, call: ServedCall): { pid: number; handle: number } {
+  call.processes.hold(call, process, named);
+  void call.output(process.stdout);
+  void call.output(process.stderr);
+  // The exit has a lane of its own, so that it never waits for a reader of the output.
+  sendLater(process.wait(), () => ({ exitCode: process.exitCode, exitSignal: process.exitSignal }), call);
+  return { pid: process.pid, handle: call.id };
+}
+
+async function wholeInput(call: ServedCall): Promise<Uint8Array> {
+  const input = call.input();
+  const chunks: Uint8Array[] = [];
+  for (let chunk, size = 0; (chunk = await input.read()); chunks.push(chunk)) {
+    size += chunk.length;
+    if (size > MAX_RUN_INPUT_BYTES) throw kaosError('ELIMIT', `input is over ${MAX_RUN_INPUT_BYTES} bytes: use spawn.`);
+  }
+  return concatBytes(chunks);
+}
+
+export const operations = {
+  // These three end too soon for a signal to be worth its cost.
+  stat: operation({ path, followSymlinks: flag }, (args, { backend }) => backend.stat(args.path, args)),
+  realpath: operation({ path }, ({ path }, { backend }) => backend.realpath(path, {})),
+  readlink: operation({ path }, ({ path }, { backend }) => backend.readlink(path, {})),
+  listDir: streaming({ path }, async ({ path }, call) =>
+    sendBatches(inBatches(await call.backend.listDir(path, { signal: call.signal })), call),
+  ),
+  read: streaming({ path, offset: count, length: count, versioned: flag }, async ({ path, ...options }, call) => {
+    const { size, offset, bytes, version } = await call.backend.read(path, { ...options, signal: call.signal });
+    const sent = call.output(bytes);
+    if (options.versioned) sendLater(sent, version!, call);
+    return { size, offset };
+  }),
+  readLines: streaming(
+    { path, startLine: z.int().optional(), maxLines: count, utf16: flag },
+    async ({ path, ...options }, call) =>
+      sendFile(await call.backend.readLines(path, { ...options, signal: call.signal }), call),
+  ),
+
+  write: streaming({ path, ifVersion: z.string().nullish(), append: flag }, ({ path, ...options }, call) =>
+    call.backend.write(path, call.input().toStream(), { ...options, signal: call.signal }),
+  ),
+  mkdir: operation({ path, parents: flag, existOk: flag }, ({ path, ...options }, { backend, signal }) =>
+    backend.mkdir(path, { ...options, signal }),
+  ),
+  remove: operation({ path, recursive: flag }, ({ path, recursive }, { backend, signal }) =>
+    backend.remove(path, { recursive, signal }),
+  ),
+  rename: operation({ from: path, to: path, overwrite: flag }, ({ from, to, overwrite }, { backend, signal }) =>
+    backend.rename(from, to, { overwrite, signal }),
+  ),
+  chmod: operation({ path, mode: z.int().min(0).max(0o7777) }, ({ path, mode }, { backend, signal }) =>
+    backend.chmod(path, mode, { signal }),
+  ),
+  symlink: operation({ target: path, path }, ({ target, path }, { backend, signal }) =>
+    backend.symlink(target, path, { signal }),
+  ),
+
+  glob: streaming(
+    { path, pattern: z.string(), caseSensitive: flag, gitignore: flag },
+    ({ path, pattern, ...options }, call) =>
+      sendBatches(call.backend.glob(path, pattern, { ...options, signal: call.signal }), call),
+  ),
+  grep: streaming(
+    {
+      path,
+      pattern: z.string(),
+      glob: z.string().optional(),
+      ignoreCase: flag,
+      fixed: flag,
+      context: count,
+      maxResults: count,
+    },
+    ({ path, pattern, ...options }, call) => {
+      call.claim('processes');
+      sendBatches(call.backend.grep(path, pattern, { ...options, signal: call.signal }), call);
+    },
+  ),
+  watch: streaming({ path, recursive: flag }, async ({ path, recursive }, call) => {
+    call.claim('watches');
+    sendBatches(await call.backend.watch(path, { recursive, signal: call.signal }), call);
+  }),
+
+  run: streaming(
+    { ...command, hasInput: flag, maxOutputBytes: count },
+    async ({ args, hasInput, ...options }, call) => {
+      call.claim('processes');
+      const input = hasInput ? await wholeInput(call) : undefined;
+      const { stdout, stderr, ...result } = await call.backend.run(args, { ...options, input, signal: call.signal });
+      void call.output(stdout);
+      void call.output(stderr);
+      return result;
+    },
+  ),
+  spawn: streaming(
+    { ...command, pty: z.object(size).optional(), name: z.string().optional() },
+    async ({ args, ...options }, call) => {
+      call.claim('processes');
+      const process = await call.backend.spawn(args, { ...options, signal: call.signal });
+      return sendProcess(process, options.name !== undefined, call);
+    },
+  ),
+  attach: streaming({ name: z.string() }, async ({ name }, call) => {
+    call.claim('processes');
+    return sendProcess(await call.backend.attach(name, { signal: call.signal }), true, call);
+  }),
+  processes: streaming({}, async (_, call) =>
+    sendBatches(inBatches(await call.backend.processes({ signal: call.signal })), call),
+  ),
+  kill: operation({ handle, signal: z.string().optional() }, ({ handle, signal }, { processes }) =>
+    processes.get(handle)?.kill(signal),
+  ),
+  resize: operation({ handle, ...size }, ({ handle, cols, rows }, { processes }) =>
+    processes.get(handle)?.resize(cols, rows),
+  ),
+  dispose: operation({ handle }, ({ handle }, { processes }) => processes.get(handle)?.dispose()),
+};
+
+export type OperationName = keyof typeof operations;
+export type ArgsOf<Name extends OperationName> = z.input<(typeof operations)[Name]['args']>;
+export type ResultOf<Name extends OperationName> = Awaited<ReturnType<(typeof operations)[Name]['run']>>;

@@ -1,0 +1,86 @@
+import type { Backend } from '../../backend.ts';
+import { type KaosError, kaosError } from '../../errors.ts';
+import type { Clock } from '../clock.ts';
+import { CALL, CANCEL, decodeJson, encodeError, ERROR, type Frame, protocolError } from '../frames.ts';
+import { deliverToLane } from '../lanes.ts';
+import { Session } from '../session.ts';
+import { HeldProcesses } from './held-processes.ts';
+import type { HostLimits } from './limits.ts';
+import { type Operation, operations } from './operations.ts';
+import { type CallContext, ServedCall } from './served-call.ts';
+
+const OPERATIONS = new Map<unknown, Operation>(Object.entries(operations));
+
+/** Layer 3 on the daemon: runs the calls of one session. */
+export class Responder implements CallContext {
+  readonly session: Session;
+  readonly backend: Backend;
+  readonly processes: HeldProcesses;
+  readonly limits: HostLimits;
+  readonly inUse = { streams: 0, watches: 0, processes: 0 };
+  readonly calls = new Map<number, ServedCall>();
+  readonly #running = new Set<Promise<void>>();
+
+  constructor(backend: Backend, clock: Clock, limits: HostLimits) {
+    this.session = new Session(clock);
+    this.backend = backend;
+    this.processes = new HeldProcesses(clock);
+    this.limits = limits;
+  }
+
+  /** Throws if the frame breaks the protocol or a cap on the session. */
+  onFrame(frame: Frame): void {
+    if (this.session.accept(frame)) {
+      if (frame.type === CALL) this.#start(frame);
+      else if (frame.type === CANCEL) this.calls.get(frame.call)?.cancel();
+      else deliverToLane(this.calls.get(frame.call), frame);
+    }
+    if (this.session.unackedBytes > this.limits.unackedBytes) {
+      throw kaosError('ELIMIT', `The client left over ${this.limits.unackedBytes} bytes unacknowledged.`);
+    }
+  }
+
+  /** Cancels every call, and resolves once their work and their unnamed processes have ended. */
+  async close(): Promise<void> {
+    this.session.detach();
+    for (const call of this.calls.values()) call.cancel();
+    await Promise.all(this.#running);
+    await this.processes.settled();
+  }
+
+  #start({ call: id, payload }: Frame): void {
+    if (this.calls.has(id)) throw protocolError(`call ${id} is still open`);
+    const request = decodeJson(payload);
+    if (this.calls.size >= this.limits.calls) {
+      const error = kaosError('ELIMIT', `This connection has its limit of ${this.limits.calls} calls at once.`);
+      return this.session.send(ERROR, id, encodeError(error));
+    }
+    const call = new ServedCall(id, this);
+    this.calls.set(id, call);
+    const running = run(request, call).then(
+      (result) => {
+        this.#running.delete(running);
+        call.succeed(result);
+      },
+      (error: unknown) => {
+        this.#running.delete(running);
+        call.fail(error);
+      },
+    );
+    this.#running.add(running);
+  }
+}
+
+async function run(request: unknown, call: ServedCall): Promise<unknown> {
+  const { op, args } = Object(request) as Record<string, unknown>;
+  const operation = OPERATIONS.get(op);
+  if (!operation) throw kaosError('ENOTSUP', `This daemon has no operation ${JSON.stringify(op)}: is it up to date?`);
+  const parsed = operation.args.safeParse(args);
+  if (!parsed.success) throw wrongArgument(op as string, parsed.error.issues[0]!);
+  if (operation.streams) call.claim('streams');
+  return await operation.run(parsed.data, call);
+}
+
+function wrongArgument(op: string, { path, message }: { path: PropertyKey[]; message: string }): KaosError {
+  return kaosError('EINVAL', `Wrong ${path.join('.') || 'args'} for ${op}. ${message}.`);
+}

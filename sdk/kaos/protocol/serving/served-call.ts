@@ -1,0 +1,123 @@
+import type { Backend } from '../../backend.ts';
+import { kaosError } from '../../errors.ts';
+import { encodeError, encodeJson, ERROR, RESULT } from '../frames.ts';
+import type { Lanes } from '../lanes.ts';
+import { Receiver } from '../receiver.ts';
+import { Sender } from '../sender.ts';
+import type { Session } from '../session.ts';
+import type { HeldProcesses } from './held-processes.ts';
+import type { HostLimits, Resource } from './limits.ts';
+
+/** What the calls of one session share. */
+export interface CallContext {
+  readonly session: Session;
+  readonly backend: Backend;
+  readonly processes: HeldProcesses;
+  readonly limits: HostLimits;
+  readonly inUse: Record<Resource, number>;
+  readonly calls: Map<number, ServedCall>;
+}
+
+const CALL_IS_OVER = kaosError('ECANCELED', 'The call is over.');
+
+/** One call, on the daemon. It lasts until its result and all its output are sent, or until it is cancelled. */
+export class ServedCall implements Lanes {
+  readonly id: number;
+  readonly senders: Sender[] = [];
+  readonly receivers: Receiver[] = [];
+  /** It was cancelled or failed, or its session ended. */
+  cutShort = false;
+  readonly #context: CallContext;
+  readonly #claims: Resource[] = [];
+  #controller: AbortController | undefined;
+  #openOutputs = 0;
+  #answered = false;
+  #over = false;
+
+  constructor(id: number, context: CallContext) {
+    this.id = id;
+    this.#context = context;
+  }
+
+  get backend(): Backend {
+    return this.#context.backend;
+  }
+
+  get processes(): HeldProcesses {
+    return this.#context.processes;
+  }
+
+  /** Aborts when the call is over, however that comes. */
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.#over) this.#controller.abort(CALL_IS_OVER);
+    return this.#controller.signal;
+  }
+
+  /** Counts toward a cap for as long as the call lasts, or throws `ELIMIT`. */
+  claim(resource: Resource): void {
+    const { inUse, limits } = this.#context;
+    if (inUse[resource] >= limits[resource]) {
+      throw kaosError(
+        'ELIMIT',
+        `This connection has its limit of ${limits[resource]} open ${resource}: end some first.`,
+      );
+    }
+    inUse[resource]++;
+    this.#claims.push(resource);
+  }
+
+  /** The client's stream. Ask before the first `await`, unless the client waits for the result before it sends. */
+  input(): Receiver {
+    const receiver = new Receiver(this.#context.session, this.id, 0);
+    this.receivers.push(receiver);
+    if (this.#over) receiver.discard({ error: CALL_IS_OVER });
+    return receiver;
+  }
+
+  /** Sends `source` on the next lane, and resolves when that is over, well or badly. */
+  output(source: Uint8Array | ReadableStream<Uint8Array>): Promise<void> {
+    this.#openOutputs++;
+    const sender = new Sender(this.#context.session, this.id, this.senders.length, () => {
+      this.#openOutputs--;
+      this.#releaseIfDone();
+    });
+    this.senders.push(sender);
+    if (this.#over) sender.stop(CALL_IS_OVER);
+    return sender.sendAll(source).catch(() => {});
+  }
+
+  succeed(result: unknown): void {
+    if (!this.#over) this.#context.session.send(RESULT, this.id, encodeJson(result));
+    this.#answered = true;
+    this.#releaseIfDone();
+  }
+
+  fail(error: unknown): void {
+    if (!this.#over) this.#context.session.send(ERROR, this.id, encodeError(error));
+    this.#answered = true;
+    this.cancel();
+  }
+
+  cancel(): void {
+    this.cutShort ||= !this.#over;
+    this.#stop();
+    this.#releaseIfDone();
+  }
+
+  /** A cancelled call counts toward the caps until its work has really stopped. */
+  #releaseIfDone(): void {
+    if (!this.#answered || this.#openOutputs > 0 || this.#context.calls.get(this.id) !== this) return;
+    this.#context.calls.delete(this.id);
+    for (const resource of this.#claims) this.#context.inUse[resource]--;
+    this.#stop();
+  }
+
+  #stop(): void {
+    if (this.#over) return;
+    this.#over = true;
+    for (const receiver of this.receivers) receiver.discard({ error: CALL_IS_OVER });
+    for (const sender of this.senders) sender.stop(CALL_IS_OVER);
+    this.#controller?.abort(CALL_IS_OVER);
+  }
+}

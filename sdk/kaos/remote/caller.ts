@@ -1,0 +1,133 @@
+import { kaosError } from '../errors.ts';
+import type { Clock } from '../protocol/clock.ts';
+import {
+  CALL,
+  CANCEL,
+  decodeError,
+  decodeJson,
+  ERROR,
+  type Frame,
+  HEADER_BYTES,
+  MAX_MESSAGE_BYTES,
+  RESULT,
+} from '../protocol/frames.ts';
+import { deliverToLane, type Lanes } from '../protocol/lanes.ts';
+import { Receiver } from '../protocol/receiver.ts';
+import { Sender } from '../protocol/sender.ts';
+import { Session } from '../protocol/session.ts';
+
+export interface CallOptions {
+  signal?: AbortSignal;
+  /** What to send along with the call. */
+  input?: Uint8Array | ReadableStream<Uint8Array>;
+  /** How many streams the operation answers with. */
+  outputs?: number;
+}
+
+/** A call whose result has come. It stays open until its streams have ended too. */
+export interface Reply<Result = unknown> extends Lanes {
+  result: Result;
+  /** Stops the work on the daemon, and fails the streams with `reason`. */
+  cancel(reason: unknown): void;
+  /** A stream to the daemon, for an operation that takes its input after the result. */
+  openInput(): Sender;
+}
+
+interface OpenCall extends Lanes {
+  succeed(result: unknown): void;
+  fail(error: unknown): void;
+}
+
+const INPUT_CLOSED = kaosError('EPIPE', 'The process takes no more input.');
+
+/** Layer 3 on the client: the calls of one session. */
+export class Caller {
+  readonly key: string;
+  readonly session: Session;
+  readonly calls = new Map<number, OpenCall>();
+  /** How many calls have no result yet. */
+  unanswered = 0;
+  /** Set once the session is over. */
+  #lost: Error | undefined;
+  #lastId = 0;
+
+  constructor(key: string, clock: Clock) {
+    this.key = key;
+    this.session = new Session(clock);
+  }
+
+  call(request: Uint8Array, { signal, input, outputs = 0 }: CallOptions): Promise<Reply> {
+    return new Promise((resolve, reject) => {
+      const { session, calls } = this;
+      signal?.throwIfAborted();
+      if (this.#lost) throw this.#lost;
+      if (HEADER_BYTES + request.length > MAX_MESSAGE_BYTES) {
+        throw kaosError('ELIMIT', `The arguments of a call must fit in ${MAX_MESSAGE_BYTES} bytes.`);
+      }
+      const id = (this.#lastId = (this.#lastId + 1) >>> 0);
+      const senders: Sender[] = [];
+      const receivers: Receiver[] = [];
+      let answered = false;
+      let partsLeft = 1 + outputs;
+
+      const markAnswered = (): void => {
+        if (!answered) this.unanswered--;
+        answered = true;
+      };
+      const forget = (reason: unknown): void => {
+        calls.delete(id);
+        signal?.removeEventListener('abort', onAbort);
+        senders[0]?.stop(reason);
+      };
+      const onPartDone = (): void => {
+        if (--partsLeft === 0) forget(INPUT_CLOSED);
+      };
+      const fail = (error: unknown): void => {
+        markAnswered();
+        forget(error);
+        for (const receiver of receivers) receiver.end({ error });
+        reject(error);
+      };
+      const cancel = (error: unknown): void => {
+        if (calls.has(id)) session.send(CANCEL, id);
+        fail(error);
+        for (const receiver of receivers) receiver.discard({ error });
+      };
+      const onAbort = (): void => cancel(signal!.reason);
+      const openInput = (): Sender => {
+        const sender = (senders[0] = new Sender(session, id, 0));
+        if (!calls.has(id)) sender.stop(this.#lost ?? INPUT_CLOSED);
+        return sender;
+      };
+      const succeed = (result: unknown): void => {
+        if (answered) return;
+        markAnswered();
+        resolve({ result, senders, receivers, cancel, openInput });
+        onPartDone();
+      };
+
+      for (let lane = 0; lane < outputs; lane++) receivers.push(new Receiver(session, id, lane, onPartDone));
+      calls.set(id, { senders, receivers, succeed, fail });
+      this.unanswered++;
+      signal?.addEventListener('abort', onAbort);
+      session.send(CALL, id, request);
+      if (input) openInput().sendAll(input).catch(cancel);
+    });
+  }
+
+  /** Throws if the frame breaks the protocol. */
+  onFrame(frame: Frame): void {
+    if (!this.session.accept(frame)) return;
+    const call = this.calls.get(frame.call);
+    if (frame.type === RESULT) call?.succeed(decodeJson(frame.payload));
+    else if (frame.type === ERROR) call?.fail(decodeError(frame.payload));
+    else deliverToLane(call, frame);
+  }
+
+  /** Ends the session. Its open calls may have run, so they are never sent again. */
+  abandon(why: string): void {
+    this.#lost = kaosError('ECONNLOST', `${why} A call that was under way may or may not have run.`);
+    this.session.detach();
+    for (const call of this.calls.values()) call.fail(this.#lost);
+  }
+}

@@ -1,0 +1,130 @@
+import type { Backend, OpenFile, WalkOptions } from '../backend.ts';
+import { concatBytes } from '../bytes.ts';
+import { kaosError } from '../errors.ts';
+import type { Abortable, CommandOptions, FileChange, KaosProcess } from '../kaos.ts';
+import type { Receiver } from '../protocol/receiver.ts';
+import type { ArgsOf, OperationName, ResultOf } from '../protocol/serving/operations.ts';
+import { batchesOf, itemsOf } from './batches.ts';
+import type { CallOptions, Reply } from './caller.ts';
+import type { Connection } from './connection.ts';
+import { remoteProcess } from './remote-process.ts';
+import { request } from './requests.ts';
+
+/** Each primitive as one call of the operation table. */
+export function remoteBackend(connection: Connection): Backend {
+  async function call<Name extends OperationName>(
+    op: Name,
+    args: ArgsOf<Name>,
+    { signal, ...options }: Abortable,
+    outputs?: number,
+    input?: CallOptions['input'],
+  ): Promise<Reply<ResultOf<Name>>> {
+    const caller = connection.state === 'connected' ? connection.caller! : await connection.ready(signal);
+    return request(caller, op, { ...options, ...args }, { signal, outputs, input });
+  }
+
+  const ask = async <Name extends OperationName>(
+    op: Name,
+    args: ArgsOf<Name>,
+    options: Abortable,
+  ): Promise<ResultOf<Name>> => (await call(op, args, options)).result;
+
+  async function start(
+    op: 'spawn' | 'attach',
+    args: ArgsOf<'spawn' | 'attach'>,
+    signal?: AbortSignal,
+  ): Promise<KaosProcess> {
+    const caller = await connection.ready(signal);
+    // The signal covers only the start.
+    const starting = new AbortController();
+    const abort = (): void => starting.abort(signal!.reason);
+    signal?.throwIfAborted();
+    signal?.addEventListener('abort', abort);
+    try {
+      const reply = await request(caller, op, args, { signal: starting.signal, outputs: 3 });
+      return remoteProcess(caller, reply, args.name !== undefined);
+    } finally {
+      signal?.removeEventListener('abort', abort);
+    }
+  }
+
+  /** `admits` cannot cross the wire, so a daemon that serves a RemoteKaos asks it here. */
+  async function* walk<Item>(
+    started: Promise<Reply> | Reply,
+    { admits }: WalkOptions,
+    realPathOf: (item: Item) => string | Promise<string>,
+  ): AsyncGenerator<Item[]> {
+    const reply = await started;
+    try {
+      for await (const batch of batchesOf<Item>(reply.receivers[0]!)) {
+        const realPaths = admits && (await Promise.all(batch.map(async (item) => realPathOf(item))));
+        yield realPaths ? batch.filter((_, index) => realPaths[index] && admits(realPaths[index])) : batch;
+      }
+    } finally {
+      reply.cancel(kaosError('ECANCELED', 'The loop was left.'));
+    }
+  }
+
+  return {
+    get facts() {
+      return connection.welcome.facts;
+    },
+    stat: (path, options) => ask('stat', { path }, options),
+    realpath: (path, options) => ask('realpath', { path }, options),
+    readlink: (path, options) => ask('readlink', { path }, options),
+    listDir: async (path, options) => itemsOf((await call('listDir', { path }, options, 1)).receivers[0]!),
+    read: async (path, options) => openFile(await call('read', { path }, options, options.versioned ? 2 : 1)),
+    readLines: async (path, options) => openFile(await call('readLines', { path }, options, 1)),
+
+    write: async (path, data, options) => (await call('write', { path }, options, 0, data)).result,
+    mkdir: async (path, options) => void (await call('mkdir', { path }, options)),
+    remove: async (path, options) => void (await call('remove', { path }, options)),
+    rename: async (from, to, options) => void (await call('rename', { from, to }, options)),
+    chmod: async (path, mode, options) => void (await call('chmod', { path, mode }, options)),
+    symlink: async (target, path, options) => void (await call('symlink', { target, path }, options)),
+
+    glob: (path, pattern, options) =>
+      walk(call('glob', { path, pattern }, options, 1), options, (path) =>
+        ask('realpath', { path }, {}).catch(() => ''),
+      ),
+    grep: (path, pattern, options) => walk(call('grep', { path, pattern }, options, 1), options, (line) => line.path),
+    watch: async (path, options) =>
+      walk<FileChange>(await call('watch', { path }, options, 1), options, (change) => change.path),
+
+    spawn: (args, { signal, ...options }) => start('spawn', command(args, options), signal),
+    attach: (name, { signal }) => start('attach', { name }, signal),
+    processes: async (options) => itemsOf((await call('processes', {}, options, 1)).receivers[0]!),
+    async run(args, { input, signal, ...options }) {
+      const { result, receivers } = await call(
+        'run',
+        { ...command(args, options), hasInput: !!input },
+        { signal },
+        2,
+        input,
+      );
+      const [stdout, stderr] = await Promise.all(receivers.map(bytesOf));
+      return { ...result, stdout: stdout!, stderr: stderr! };
+    },
+    close: async () => connection.close(),
+  };
+}
+
+function openFile({ result, receivers: [bytes, version] }: Reply<{ size: number; offset: number }>): OpenFile {
+  return {
+    ...result,
+    bytes: bytes!.toStream(),
+    version: version && (async () => (await itemsOf<string>(version))[0]!),
+  };
+}
+
+/** JSON would drop a variable that is `undefined`, so null unsets. */
+function command(args: string[], options: CommandOptions & { cwd: string }): ArgsOf<'spawn'> {
+  const env = Object.fromEntries(Object.entries(options.env ?? {}).map(([name, value]) => [name, value ?? null]));
+  return { ...options, args, env };
+}
+
+async function bytesOf(receiver: Receiver): Promise<Uint8Array> {
+  const chunks: Uint8Array[] = [];
+  for (let chunk; (chunk = await receiver.read());) chunks.push(chunk);
+  return concatBytes(chunks);
+}

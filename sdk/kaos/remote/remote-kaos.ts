@@ -1,0 +1,75 @@
+import { openWebSocket } from '#websocket';
+import { check } from '../arguments.ts';
+import { OwnedKaos } from '../create-kaos.ts';
+import { type KaosError, kaosError } from '../errors.ts';
+import { systemClock } from '../protocol/clock.ts';
+import { Connection, type ConnectionState, type StateListener } from './connection.ts';
+import { remoteBackend } from './remote-backend.ts';
+import { socketTransport, whyRefused } from './socket.ts';
+
+export type { ConnectionState };
+
+/** Where the daemon is, and how to sign in. */
+export interface RemoteKaosOptions {
+  /** Such as `ws://127.0.0.1:7420/kaos`. */
+  url: string;
+  /** A function is asked at each connect, so a session can outlast its tokens. */
+  token: string | (() => string | Promise<string>);
+  /** How long a call that is made while offline waits for the link, 60 s by default. Then it rejects, unsent. */
+  offlineWaitMs?: number;
+  /** Replaces the runtime's WebSocket. It may give one that is already open. */
+  openSocket?: (url: string) => WebSocket | Promise<WebSocket>;
+}
+
+/**
+ * A machine behind `kaos-daemon`. A dropped link mends itself: no byte is lost, and no call runs twice. Where the
+ * session cannot resume, open calls reject with `ECONNLOST` and later ones go into a new session.
+ */
+export class RemoteKaos extends OwnedKaos {
+  readonly #connection: Connection;
+
+  private constructor(connection: Connection) {
+    super(remoteBackend(connection));
+    this.#connection = connection;
+  }
+
+  /** Tries once. Rejects with `EAUTH` for a refused token, and with `ECONNREFUSED` where no daemon lets it in. */
+  static async connect({ url, token, offlineWaitMs = 60_000, openSocket }: RemoteKaosOptions): Promise<RemoteKaos> {
+    check('url', url, ['a ws:// or wss:// address', () => /^wss?:\/\/[^/]/.test(url)]);
+    let opened = false;
+    const open = async (): Promise<WebSocket> => (openSocket ?? openWebSocket)(url);
+    const connection = new Connection({
+      dial: (listener) => socketTransport(open(), listener, () => (opened = true)),
+      token: async () => {
+        const value = typeof token === 'function' ? await token() : token;
+        return check('token', value, [
+          'the token that kaos-daemon printed',
+          () => !!value && typeof value === 'string',
+        ]);
+      },
+      clock: systemClock,
+      offlineWaitMs,
+    });
+    try {
+      await connection.open();
+    } catch (error) {
+      const { code, message } = error as KaosError;
+      if (opened || code !== 'ECONNLOST') throw error;
+      const refusal = openSocket ? undefined : await whyRefused(url);
+      const advice = `${message} Is kaos-daemon running there? Start it, and use the address that it prints.`;
+      throw kaosError('ECONNREFUSED', `Cannot connect to ${url}. ${refusal ?? advice}`);
+    }
+    return new RemoteKaos(connection);
+  }
+
+  get state(): ConnectionState {
+    return this.#connection.state;
+  }
+
+  /** Reports each change of `state`, with the cause if the link is down. Gives a function that unsubscribes. */
+  onStateChange(listener: StateListener): () => void {
+    const { listeners } = this.#connection;
+    listeners.add(listener);
+    return () => void listeners.delete(listener);
+  }
+}

@@ -1,0 +1,50 @@
+import { BYTES, check } from '../arguments.ts';
+import { kaosError } from '../errors.ts';
+import type { KaosProcess } from '../kaos.ts';
+import { itemsOf } from './batches.ts';
+import type { Caller, Reply } from './caller.ts';
+import { request } from './requests.ts';
+
+type Exit = { exitCode: number; exitSignal: string | null };
+
+/** A process on the daemon. Its handle means something only in the session that gave it, so it stays with that. */
+export function remoteProcess(
+  caller: Caller,
+  reply: Reply<{ pid: number; handle: number }>,
+  named: boolean,
+): KaosProcess {
+  const { pid, handle } = reply.result;
+  const [stdout, stderr, exit] = reply.receivers;
+  const input = reply.openInput();
+  const exited = itemsOf<Exit>(exit!).then(([status]) => Object.assign(process, status).exitCode);
+  exited.catch(() => {});
+  let disposed = false;
+
+  const process: KaosProcess = {
+    pid,
+    exitCode: null,
+    exitSignal: null,
+    stdout: stdout!.toStream(),
+    stderr: stderr!.toStream(),
+    stdin: new WritableStream({
+      write: (chunk) => input.write(check('chunk', chunk, BYTES)),
+      close: () => input.end(),
+      // The daemon closes stdin only after a clean end, and others may still want that of a named process.
+      abort: (error) => input.end(named ? { error } : undefined),
+    }),
+    wait: () => exited,
+    kill: async (signal) => void (await request(caller, 'kill', { handle, signal })),
+    resize: async (cols, rows) => void (await request(caller, 'resize', { handle, cols, rows })),
+    async dispose() {
+      if (disposed) return;
+      disposed = true;
+      const reason = kaosError('ECANCELED', 'The process was disposed of.');
+      if (named) reply.cancel(reason);
+      else request(caller, 'dispose', { handle }).catch(() => {});
+      input.stop(reason);
+      stdout!.stop();
+      stderr!.stop();
+    },
+  };
+  return process;
+}
