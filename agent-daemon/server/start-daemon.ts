@@ -83,10 +83,9 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   let relay: { close(): void } | undefined;
   async function close(): Promise<void> {
     server.close();
-    await host.close();
-    relay?.close();
     server.closeAllConnections();
-    await sockets.close();
+    await Promise.all([host.close(), sockets.close()]);
+    relay?.close();
   }
 
   try {

@@ -3,18 +3,13 @@ import { kaosError } from '../../../sdk/kaos/errors.ts';
 import { joinPath, type PathClass } from '../../../sdk/kaos/paths.ts';
 import type { Boundary } from './boundary.ts';
 import { fold, isWithin, splitPath, untrustedPath } from './path-rules.ts';
+import type { Place } from './place.ts';
 import { Tracer } from './tracer.ts';
 
 // Windows takes `a:b` as a stream of `a`, `a.` and `a ` as `a`, and `NUL` or `COM1.txt` as a device.
 const WINDOWS_ALIAS = /^.{2,}:|[. ](\/|$)|\/(con|prn|aux|nul|com\d|lpt\d)(\.[^/]*)?(\/|$)/i;
 // A link under the name of a write's staging file would be moved into place by that write, unseen by the lock.
 const STAGING_NAME = /\.kaos-[^/]*$/;
-
-/** A checked path: as the client gave it, and where it really is. */
-export interface Place {
-  given: string;
-  real: string;
-}
 
 /** Finds where clients' paths lead, asking the machine every time, and refuses those that leave the boundary. */
 export class Locator {

@@ -1,7 +1,7 @@
 // A call checks a path, then opens the real path that the check gave. That is safe unless a link appears in the real
 // path in between, which takes a *relink*: a rename or a symlink, there or at a directory above. So a call holds its
 // real path, and a relink waits for the holds at and below its own paths. Calls on other paths never wait.
-import { fold, isWithin } from './path-rules.ts';
+import { fold } from './path-rules.ts';
 
 export const MAX_REMEMBERED_RELINKS = 10_000;
 
@@ -10,17 +10,20 @@ export type Moment = number;
 
 /** Real paths that stay free of links until they are released. */
 export interface Hold {
-  /** The paths, folded. */
-  readonly keys: readonly string[];
+  readonly paths: readonly string[];
   readonly isRelink: boolean;
   /** For a relink: resolves once nobody else holds anything at or below its paths. */
   alone?: Promise<unknown>;
   waiters?: (() => void)[];
+  isReleased?: boolean;
 }
 
 /** One for the whole daemon: all clients and tokens share it. */
 export class PathLock {
-  readonly #holds = new Set<Hold>();
+  /** Holds are indexed only once a relink needs it, which keeps all other calls cheap. */
+  readonly #unindexed = new Set<Hold>();
+  /** The indexed holds at or below each key, which is a folded path. */
+  readonly #below = new Map<string, Set<Hold>>();
   /** The relinks that wait or run, by key. */
   readonly #relinks = new Map<string, Hold>();
   /** When each key was last relinked, oldest first. */
@@ -35,22 +38,25 @@ export class PathLock {
   /** Holds the paths that a check begun at `since` gave. Undefined if they may be stale: await `calm`, and check again. */
   tryHold(paths: readonly string[], since: Moment, isRelink: boolean): Hold | undefined {
     if (paths.some((path) => this.wasRelinked(path, since))) return undefined;
-    const hold: Hold = { keys: paths.map(fold), isRelink };
+    const hold: Hold = { paths, isRelink };
     if (isRelink) {
+      this.#index();
+      const keys = paths.map(fold);
       // Only ever waiting for older holds is what rules out a deadlock.
-      const below = (other: Hold): boolean => other.keys.some((key) => hold.keys.some((own) => isWithin(key, own)));
-      hold.alone = Promise.all([...this.#holds].filter(below).map(released));
-      for (const key of hold.keys) this.#relinks.set(key, hold);
+      hold.alone = Promise.all(keys.flatMap((key) => [...(this.#below.get(key) ?? [])]).map(released));
+      for (const key of keys) this.#relinks.set(key, hold);
     }
-    this.#holds.add(hold);
+    this.#unindexed.add(hold);
     return hold;
   }
 
   /** May be called twice. `changedNothing` spares running walks from leaving out a relink's paths. */
   release(hold: Hold, changedNothing = false): void {
-    if (!this.#holds.delete(hold)) return;
+    if (hold.isReleased) return;
+    hold.isReleased = true;
+    if (!this.#unindexed.delete(hold)) this.#unindex(hold);
     if (hold.isRelink) {
-      for (const key of hold.keys) {
+      for (const key of hold.paths.map(fold)) {
         this.#relinks.delete(key);
         if (!changedNothing) this.#remember(key);
       }
@@ -74,6 +80,21 @@ export class PathLock {
   /** False once too much has happened since then, after which every path counts as relinked. */
   remembers(since: Moment): boolean {
     return since >= this.#forgottenUpTo;
+  }
+
+  #index(): void {
+    for (const hold of this.#unindexed) {
+      for (const key of hold.paths.flatMap(lineage))
+        this.#below.set(key, (this.#below.get(key) ?? new Set()).add(hold));
+    }
+    this.#unindexed.clear();
+  }
+
+  #unindex(hold: Hold): void {
+    for (const key of hold.paths.flatMap(lineage)) {
+      const holds = this.#below.get(key);
+      if (holds?.delete(hold) && holds.size === 0) this.#below.delete(key);
+    }
   }
 
   #remember(key: string): void {

@@ -35,12 +35,6 @@ export function isWithin(path: string, dir: string): boolean {
   return path.startsWith(dir) && (path.length === dir.length || path[dir.length] === '/' || dir.endsWith('/'));
 }
 
-/** Moves a path at or below `from` to the same place under `to`, and leaves any other as it is. */
-export function rebase(path: string, from: string, to: string): string {
-  if (from === to || !isWithin(path, from)) return path;
-  return path === from ? to : joinPath(to, path.slice(joinPath(from, '').length));
-}
-
 /** One spelling for all that a file system may take as the same path. Only ever compare these to forbid or to wait. */
 export function fold(path: string): string {
   const lower = path.toLowerCase();
