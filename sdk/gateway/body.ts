@@ -10,5 +10,17 @@ export async function readBody({ body, headers }: Request | Response, maxBytes: 
     chunks.push(value);
     bytes += value.length;
   }
+  reader.releaseLock();
   return undefined;
+}
+
+/** A provider's reply as text, or undefined if it breaks off or is longer than `maxBytes`. Its connection is let go. */
+export async function readText(reply: Response, maxBytes: number): Promise<string | undefined> {
+  try {
+    const body = await readBody(reply, maxBytes);
+    if (!body) await reply.body?.cancel();
+    return await body?.text();
+  } catch {
+    return undefined;
+  }
 }

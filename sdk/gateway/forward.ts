@@ -1,4 +1,4 @@
-import { readBody } from './body.ts';
+import { readText } from './body.ts';
 import { refusal } from './refusal.ts';
 import { keyHeaders, type Route, upstreamUrl } from './routes.ts';
 import type { Upstream } from './upstreams.ts';
@@ -17,6 +17,8 @@ export const RESPONSE_HEADERS = [
 ];
 
 const MAX_ERROR_BYTES = 1024 * 1024;
+/** A shorter key is a local server's stand-in, such as "x". Blotting that out would garble the error. */
+const MIN_SECRET_LENGTH = 8;
 
 /** A request that has passed every check. */
 export interface Passage {
@@ -40,39 +42,31 @@ export async function forward(passage: Passage, send: typeof fetch): Promise<Res
     redirect: 'manual',
     signal: request.signal,
   }).catch(() => {
-    throw refusal(
-      502,
-      'api_error',
-      `The gateway cannot reach upstream "${name}". Check its base URL, and that it runs.`,
-    );
+    const message = `The gateway cannot reach upstream "${name}". Check its base URL, and that it runs.`;
+    throw refusal(502, 'api_error', message);
   });
 
-  const init = { status: reply.status, headers: pick(reply.headers, RESPONSE_HEADERS) };
-  if (reply.ok) return new Response(reply.body, { ...init, headers: { ...init.headers, 'cache-control': 'no-cache' } });
+  const { status } = reply;
+  const headers = pick(reply.headers, RESPONSE_HEADERS);
+  for (const [header, value] of Object.entries(headers)) headers[header] = withoutKey(value, upstream);
+  if (reply.ok) return new Response(reply.body, { status, headers: { ...headers, 'cache-control': 'no-cache' } });
 
-  const text = await errorText(reply);
-  if (reply.status < 400) {
-    throw refusal(
-      502,
-      'api_error',
-      `Upstream "${name}" redirects, and the gateway does not follow. Mend its base URL.`,
-    );
+  // The status and the retry hint are worth passing on even when the body is lost.
+  const text = (await readText(reply, MAX_ERROR_BYTES)) ?? "The provider's error was cut off, or longer than 1 MiB.";
+  if (status < 400) {
+    const message = `Upstream "${name}" redirects, and the gateway does not follow. Mend its base URL.`;
+    throw refusal(502, 'api_error', message);
   }
   // Providers quote a part of the key that they refuse, so no search could clean this body.
-  if (reply.status === 401) {
-    throw refusal(
-      401,
-      'authentication_error',
-      `Upstream "${name}" refused the gateway's key. Set a valid one on the server.`,
-    );
+  if (status === 401) {
+    const message = `Upstream "${name}" refused the gateway's key. Set a valid one on the server.`;
+    throw refusal(401, 'authentication_error', message);
   }
-  return new Response(upstream.apiKey ? text.replaceAll(upstream.apiKey, '[key]') : text, init);
+  return new Response(withoutKey(text, upstream), { status, headers });
 }
 
-/** The status and the retry hint are worth passing on even when the body is lost. */
-async function errorText(reply: Response): Promise<string> {
-  const body = await readBody(reply, MAX_ERROR_BYTES).catch(() => undefined);
-  return body?.text() ?? "The provider's error was cut off, or longer than 1 MiB.";
+function withoutKey(text: string, { apiKey = '' }: Upstream): string {
+  return apiKey.length < MIN_SECRET_LENGTH ? text : text.replaceAll(apiKey, '[key]');
 }
 
 function pick(headers: Headers, names: string[]): Record<string, string> {

@@ -1,6 +1,7 @@
 import { Hono } from 'hono';
 import { cors } from 'hono/cors';
 import { type TokenClaims, verifyToken } from '../kaos/tokens.ts';
+import { isObject, parseJson } from '../kosong/json.ts';
 import { readBody } from './body.ts';
 import { forward, RESPONSE_HEADERS } from './forward.ts';
 import { listModels } from './models.ts';
@@ -43,9 +44,7 @@ export function createGateway(options: GatewayOptions): Hono {
 
   app.get('/models', async (context) => {
     const claims = await authenticate(secret, context.req.raw);
-    const models = (
-      await Promise.all([...upstreams].map(([name, upstream]) => listModels(name, upstream, send)))
-    ).flat();
+    const models = await listModels(upstreams, send);
     const allowed = await Promise.all(
       models.map(async ({ upstream, model }) => !authorize || authorize(claims, { upstream, model })),
     );
@@ -71,8 +70,9 @@ export function createGateway(options: GatewayOptions): Hono {
 
     const maxMib = route.isUpload ? MAX_UPLOAD_MIB : MAX_REQUEST_MIB;
     const body = await readBody(request, maxMib * 1024 * 1024);
-    if (!body)
+    if (!body) {
       throw refusal(413, 'request_too_large', `The request exceeds the gateway's maximum size, ${maxMib} MiB.`);
+    }
 
     if (authorize) {
       const model = await requestedModel(route, path, body);
@@ -94,30 +94,24 @@ export function createGateway(options: GatewayOptions): Hono {
 async function authenticate(secret: string, { headers }: Request): Promise<TokenClaims> {
   const token =
     headers.get('authorization')?.replace(/^Bearer /i, '') ?? headers.get('x-api-key') ?? headers.get('x-goog-api-key');
-  if (!token)
-    throw refusal(401, 'authentication_error', 'The gateway needs a token with the llm scope as the API key.');
+  if (!token) throw refusal(401, 'authentication_error', 'The gateway needs a token as the API key.');
   const claims = await verifyToken(secret, token).catch((error: Error) => {
     throw refusal(401, 'authentication_error', error.message);
   });
   if (!claims.scopes.includes('llm')) {
-    throw refusal(
-      403,
-      'permission_error',
-      'This token lacks the llm scope. Make one with `kaos-daemon token --scope llm`.',
-    );
+    const message = 'This token lacks the llm scope. Make one with `kaos-daemon token --scope llm`.';
+    throw refusal(403, 'permission_error', message);
   }
   return claims;
 }
 
 async function requestedModel(route: Route, path: string, body: Blob): Promise<string | undefined> {
   if (route.isUpload) return undefined;
-  const model: unknown =
-    route.path.exec(path)?.groups?.model ??
-    (await new Response(body).json().then(
-      (json: { model?: unknown } | null) => json?.model,
-      () => undefined,
-    ));
-  if (typeof model !== 'string')
-    throw refusal(400, 'invalid_request_error', 'The body must be JSON that names a "model".');
-  return model;
+  const inPath = route.path.exec(path)?.groups?.model;
+  if (inPath) return inPath;
+  const json = parseJson(await body.text());
+  // Servers written in Go match keys in any case, and would take a "MODEL" that `authorize` never saw.
+  const isUnambiguous = isObject(json) && Object.keys(json).filter((key) => key.toLowerCase() === 'model').length === 1;
+  if (isUnambiguous && typeof json.model === 'string') return json.model;
+  throw refusal(400, 'invalid_request_error', 'The body must be JSON that names one "model".');
 }

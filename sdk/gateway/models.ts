@@ -9,6 +9,6 @@ export interface GatewayModel {
   capability: ModelCapability;
 }
 
-export async function listModels(_name: string, _upstream: Upstream, _send: typeof fetch): Promise<GatewayModel[]> {
+export async function listModels(_u: Map<string, Upstream>, _send: typeof fetch): Promise<GatewayModel[]> {
   return [];
 }

@@ -1,4 +1,5 @@
 import type { ProviderType } from '../kosong/index.ts';
+import { DEFAULT_BASE_URLS } from '../kosong/providers/base-urls.ts';
 
 /** A provider that the gateway passes requests on to. */
 export interface Upstream {
@@ -44,10 +45,12 @@ export function upstreamsFromEnv(env: object): Record<string, Upstream> {
 }
 
 /** Throws, naming the cause, unless requests can be passed on under this name to this upstream. */
-export function checkUpstream(name: string, { baseUrl, apiKey = '' }: Upstream): void {
+export function checkUpstream(name: string, { type, baseUrl, apiKey = '' }: Upstream): void {
   if (!/^\w[\w.-]*$/.test(name) || name === 'models') {
     throw new TypeError(`"${name}" cannot name an upstream: use letters, digits, "_", "." and "-", and not "models".`);
   }
+  const types = Object.keys(DEFAULT_BASE_URLS).sort();
+  if (!types.includes(type)) throw new TypeError(`The type of upstream "${name}" must be one of ${types.join(', ')}.`);
   // Neither value is shown: a URL can hold a secret too.
   if (baseUrl !== undefined && !(URL.canParse(baseUrl) && /^https?:\/\/[^@?#]+$/i.test(baseUrl))) {
     throw new TypeError(
