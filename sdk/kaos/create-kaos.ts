@@ -1,0 +1,339 @@
+// All that a Kaos does above its backend: paths, environment layers, text and argument checks.
+import { ARGS, BYTES, check, checkOptions, COUNT, ENV, FILE_MODE, PATH, STRING } from './arguments.ts';
+import type { Backend } from './backend.ts';
+import { collect } from './bytes.ts';
+import { kaosError } from './errors.ts';
+import type {
+  Abortable,
+  ByteRange,
+  CommandOptions,
+  DecodeOptions,
+  DirEntry,
+  Env,
+  Features,
+  FileChange,
+  GlobOptions,
+  GrepLine,
+  GrepOptions,
+  Kaos,
+  KaosProcess,
+  LineRange,
+  OsEnv,
+  ProcessInfo,
+  RunOptions,
+  RunResult,
+  SpawnOptions,
+  StatResult,
+  WatchOptions,
+  WriteOptions,
+} from './kaos.ts';
+import { joinPath, normalizePath, resolvePath, type PathClass } from './paths.ts';
+import { terminate } from './terminate.ts';
+import { codecOf, decodeLines, decodeText, encodeText, utf16 } from './text.ts';
+
+/** What a Kaos adds to its backend. */
+interface Context {
+  backend: Backend;
+  cwd: string;
+  layers: Env[];
+}
+
+const contexts = new WeakMap<Kaos, Context>();
+
+async function* flatten<Item>(batches: AsyncIterable<Item[]>, { signal }: Abortable): AsyncGenerator<Item> {
+  for await (const batch of batches) {
+    for (const item of batch) {
+      yield item;
+      signal?.throwIfAborted();
+    }
+  }
+}
+
+function layered({ layers }: Context, env: Env | undefined): Env {
+  return check('env', Object.assign({}, env, ...layers) as Env, ENV);
+}
+
+function toBytes(name: string, data: string | Uint8Array): Uint8Array {
+  return typeof data === 'string' ? encodeText(data) : check(name, data, ['text or a Uint8Array', BYTES[1]]);
+}
+
+class KaosView implements Kaos {
+  readonly #context: Context;
+  readonly #backend: Backend;
+
+  constructor(context: Context) {
+    this.#context = context;
+    this.#backend = context.backend;
+    contexts.set(this, context);
+  }
+
+  get name(): string {
+    return this.#backend.facts.name;
+  }
+
+  get features(): Features {
+    return this.#backend.facts.features;
+  }
+
+  get osEnv(): OsEnv {
+    return this.#backend.facts.osEnv;
+  }
+
+  pathClass(): PathClass {
+    return this.#backend.facts.pathClass;
+  }
+
+  normpath(path: string): string {
+    return normalizePath(check('path', path, STRING), this.pathClass());
+  }
+
+  gethome(): string {
+    return this.#backend.facts.home;
+  }
+
+  getcwd(): string {
+    return this.#context.cwd;
+  }
+
+  withCwd(dir: string): Kaos {
+    return new KaosView({ ...this.#context, cwd: this.#resolve(dir, 'dir') });
+  }
+
+  withEnv(env: Env): Kaos {
+    return new KaosView({ ...this.#context, layers: [...this.#context.layers, check('env', env, ENV)] });
+  }
+
+  async chdir(dir: string, options: Abortable = {}): Promise<void> {
+    const path = this.#resolve(dir, 'dir');
+    const { stMode } = await this.stat(path, options);
+    if ((stMode & 0o170000) !== 0o040000) throw kaosError('ENOTDIR', `${path} is not a directory`, path);
+    this.#context.cwd = path;
+  }
+
+  async *iterdir(path: string, options?: Abortable): AsyncGenerator<string> {
+    const directory = this.#resolve(path);
+    for (const { name } of await this.listDir(directory, options)) yield joinPath(directory, name);
+  }
+
+  async *glob(path: string, pattern: string, options: GlobOptions = {}): AsyncGenerator<string> {
+    check('pattern', pattern, PATH);
+    yield* flatten(this.#backend.glob(this.#resolve(path), pattern, checkOptions(options)), options);
+  }
+
+  async listDir(path: string, options: Abortable = {}): Promise<DirEntry[]> {
+    return this.#backend.listDir(this.#resolve(path), checkOptions(options));
+  }
+
+  async mkdir(path: string, options: Abortable & { parents?: boolean; existOk?: boolean } = {}): Promise<void> {
+    return this.#backend.mkdir(this.#resolve(path), checkOptions(options));
+  }
+
+  async stat(path: string, options: Abortable & { followSymlinks?: boolean } = {}): Promise<StatResult> {
+    return this.#backend.stat(this.#resolve(path), checkOptions(options));
+  }
+
+  async realpath(path: string, options: Abortable = {}): Promise<string> {
+    return this.#backend.realpath(this.#resolve(path), checkOptions(options));
+  }
+
+  async readBytes(path: string, n?: number, options: Abortable = {}): Promise<Uint8Array> {
+    if (n !== undefined) check('n', n, COUNT);
+    path = this.#resolve(path);
+    return collect(await this.#backend.read(path, { signal: checkOptions(options).signal, length: n }), path, n);
+  }
+
+  async readText(path: string, options: DecodeOptions = {}): Promise<string> {
+    codecOf(checkOptions(options).encoding);
+    path = this.#resolve(path);
+    return decodeText(await this.readBytes(path, undefined, options), path, options, true);
+  }
+
+  async *readLines(path: string, options: DecodeOptions & LineRange = {}): AsyncGenerator<string> {
+    const { signal, startLine, maxLines, encoding } = checkOptions(options);
+    path = this.#resolve(path);
+    const range = { signal, startLine, maxLines, utf16: codecOf(encoding) === utf16 };
+    yield* flatten(decodeLines(await this.#backend.readLines(path, range), path, options), options);
+  }
+
+  readStream(path: string, options: Abortable & ByteRange = {}): ReadableStream<Uint8Array> {
+    let opened: Promise<ReadableStreamDefaultReader<Uint8Array>> | undefined;
+    const open = async (): Promise<ReadableStreamDefaultReader<Uint8Array>> =>
+      (await this.#backend.read(this.#resolve(path), checkOptions(options))).bytes.getReader();
+    return new ReadableStream<Uint8Array>(
+      {
+        async pull(controller) {
+          const { done, value } = await (await (opened ??= open())).read();
+          if (done) controller.close();
+          else controller.enqueue(value);
+        },
+        cancel: () => opened?.then((reader) => reader.cancel()).catch(() => {}),
+      },
+      { highWaterMark: 0 },
+    );
+  }
+
+  async readFile(path: string, options: Abortable = {}): Promise<{ data: Uint8Array; version: string }> {
+    path = this.#resolve(path);
+    const file = await this.#backend.read(path, { signal: checkOptions(options).signal, versioned: true });
+    return { data: await collect(file, path), version: await file.version!() };
+  }
+
+  async writeBytes(path: string, data: Uint8Array, options: Abortable = {}): Promise<number> {
+    await this.writeFile(path, check('data', data, BYTES), options);
+    return data.length;
+  }
+
+  async writeText(
+    path: string,
+    text: string,
+    options: Abortable & { mode?: 'w' | 'a'; encoding?: string } = {},
+  ): Promise<number> {
+    const { signal, mode, encoding } = checkOptions(options);
+    await this.writeFile(path, encodeText(check('text', text, STRING), encoding), { signal, append: mode === 'a' });
+    return text.length;
+  }
+
+  async writeFile(
+    path: string,
+    data: Uint8Array | string | ReadableStream<Uint8Array>,
+    options: WriteOptions = {},
+  ): Promise<{ version?: string }> {
+    const content =
+      data instanceof ReadableStream ? check('data', data, ['unlocked', () => !data.locked]) : toBytes('data', data);
+    return this.#backend.write(this.#resolve(path), content, checkOptions(options));
+  }
+
+  async remove(path: string, options: Abortable & { recursive?: boolean } = {}): Promise<void> {
+    return this.#backend.remove(this.#resolve(path), checkOptions(options));
+  }
+
+  async rename(from: string, to: string, options: Abortable & { overwrite?: boolean } = {}): Promise<void> {
+    return this.#backend.rename(this.#resolve(from, 'from'), this.#resolve(to, 'to'), checkOptions(options));
+  }
+
+  async chmod(path: string, mode: number, options: Abortable = {}): Promise<void> {
+    return this.#backend.chmod(this.#resolve(path), check('mode', mode, FILE_MODE), checkOptions(options));
+  }
+
+  async symlink(target: string, path: string, options: Abortable = {}): Promise<void> {
+    return this.#backend.symlink(check('target', target, PATH), this.#resolve(path), checkOptions(options));
+  }
+
+  async *grep(path: string, pattern: string, options: GrepOptions = {}): AsyncGenerator<GrepLine> {
+    check('pattern', pattern, PATH);
+    yield* flatten(this.#backend.grep(this.#resolve(path), pattern, checkOptions(options)), options);
+  }
+
+  async *watch(path: string, options: WatchOptions = {}): AsyncGenerator<FileChange[]> {
+    const { signal, recursive, onReady } = checkOptions(options);
+    const watching = new AbortController();
+    const stop = (): void => watching.abort(signal?.reason);
+    signal?.addEventListener('abort', stop);
+    try {
+      const batches = await this.#backend.watch(this.#resolve(path), { recursive, signal: watching.signal });
+      onReady?.();
+      yield* batches;
+      signal?.throwIfAborted();
+    } finally {
+      signal?.removeEventListener('abort', stop);
+      stop();
+    }
+  }
+
+  exec(...args: string[]): Promise<KaosProcess> {
+    return this.spawn(args);
+  }
+
+  execWithEnv(args: string[], env?: Env, options?: Abortable): Promise<KaosProcess> {
+    return this.spawn(args, { ...options, env });
+  }
+
+  async spawn(args: string[], options: SpawnOptions = {}): Promise<KaosProcess> {
+    const child = await this.#backend.spawn(check('args', args, ARGS), this.#command(options));
+    const { signal } = options;
+    if (signal) {
+      const stop = (): void => void terminate(child, !!options.pty);
+      const forget = (): void => signal.removeEventListener('abort', stop);
+      if (signal.aborted) stop();
+      signal.addEventListener('abort', stop);
+      child.wait().then(forget, forget);
+    }
+    return child;
+  }
+
+  async run(args: string[], options: RunOptions = {}): Promise<RunResult> {
+    const { input, ...command } = this.#command(options);
+    const result = await this.#backend.run(check('args', args, ARGS), {
+      ...command,
+      input: input === undefined ? input : toBytes('input', input),
+    });
+    // As a stream, a character that the cap cut in two is left out.
+    const decode = (bytes: Uint8Array): string =>
+      new TextDecoder('utf-8', { ignoreBOM: true }).decode(bytes, { stream: result.truncated });
+    return { ...result, stdout: decode(result.stdout), stderr: decode(result.stderr) };
+  }
+
+  async processes(options: Abortable = {}): Promise<ProcessInfo[]> {
+    return this.#backend.processes(checkOptions(options));
+  }
+
+  async attach(name: string, options: Abortable = {}): Promise<KaosProcess> {
+    return this.#backend.attach(check('name', name, PATH), checkOptions(options));
+  }
+
+  #resolve(path: string, argument = 'path'): string {
+    return resolvePath(this.#context.cwd, check(argument, path, PATH), this.pathClass());
+  }
+
+  #command<Options extends CommandOptions>(options: Options): Options & { cwd: string } {
+    const { cwd = '.', env } = checkOptions(options);
+    return { ...options, cwd: this.#resolve(cwd), env: layered(this.#context, env) };
+  }
+}
+
+/** A Kaos that owns its backend, unlike the views that `withCwd` and `withEnv` give. */
+export class OwnedKaos extends KaosView {
+  constructor(backend: Backend) {
+    super({ backend, cwd: backend.facts.cwd, layers: [] });
+  }
+
+  /** Ends the processes, watches and connections of this Kaos and of all its views. */
+  close(): Promise<void> {
+    return contexts.get(this)!.backend.close();
+  }
+}
+
+/** Makes a Kaos from the primitives of a machine. This is the one way to add an implementation. */
+export function createKaos(backend: Backend): Kaos & { close(): Promise<void> } {
+  return new OwnedKaos(backend);
+}
+
+/** The backend as `kaos` sees it: with its directory and its environment layers. A view's cannot be closed. */
+export function backendOf(kaos: Kaos): Backend {
+  const context = contexts.get(kaos);
+  if (!context) throw kaosError('EINVAL', 'kaos must be a LocalKaos, SSHKaos or RemoteKaos, or come from createKaos');
+  const { backend } = context;
+  return {
+    facts: { ...backend.facts, cwd: context.cwd },
+    spawn: async (args, options) => backend.spawn(args, { ...options, env: layered(context, options.env) }),
+    run: async (args, options) => backend.run(args, { ...options, env: layered(context, options.env) }),
+    close: async () => (kaos instanceof OwnedKaos ? kaos.close() : undefined),
+    stat: backend.stat.bind(backend),
+    realpath: backend.realpath.bind(backend),
+    readlink: backend.readlink.bind(backend),
+    listDir: backend.listDir.bind(backend),
+    read: backend.read.bind(backend),
+    readLines: backend.readLines.bind(backend),
+    write: backend.write.bind(backend),
+    mkdir: backend.mkdir.bind(backend),
+    remove: backend.remove.bind(backend),
+    rename: backend.rename.bind(backend),
+    chmod: backend.chmod.bind(backend),
+    symlink: backend.symlink.bind(backend),
+    glob: backend.glob.bind(backend),
+    grep: backend.grep.bind(backend),
+    watch: backend.watch.bind(backend),
+    processes: backend.processes.bind(backend),
+    attach: backend.attach.bind(backend),
+  };
+}

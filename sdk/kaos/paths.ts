@@ -1,0 +1,39 @@
+// Paths of either kind of machine, worked out without asking it. Results have forward slashes.
+
+export type PathClass = 'posix' | 'win32';
+
+const WINDOWS_ROOT = /^(?:[a-z]:|\/\/[^/]+\/[^/]+|(?=\/))/i;
+
+/** Gives the root (`/`, `C:/`, `//host/share/`, or nothing for a relative path) and the rest. */
+function splitRoot(path: string, pathClass: PathClass): [root: string, rest: string] {
+  if (pathClass === 'posix') return [path[0] === '/' ? '/' : '', path];
+  const slashed = path.replaceAll('\\', '/');
+  const root = WINDOWS_ROOT.exec(slashed)?.[0];
+  if (root === undefined) return ['', slashed];
+  return [`${root[1] === ':' ? root.toUpperCase() : root}/`, slashed.slice(root.length)];
+}
+
+/** Folds `.`, `..` and repeated or trailing separators. */
+export function normalizePath(path: string, pathClass: PathClass): string {
+  const [root, rest] = splitRoot(path, pathClass);
+  const names: string[] = [];
+  for (const name of rest.split('/')) {
+    if (name !== '..') {
+      if (name && name !== '.') names.push(name);
+    } else if (names.length && names.at(-1) !== '..') names.pop();
+    else if (!root) names.push(name);
+  }
+  return root + names.join('/') || '.';
+}
+
+/** Makes `path` absolute and normal. On Windows, a path that starts with a slash is on the drive of `cwd`. */
+export function resolvePath(cwd: string, path: string, pathClass: PathClass): string {
+  const [root] = splitRoot(path, pathClass);
+  const base = root === '/' ? splitRoot(cwd, pathClass)[0] : cwd;
+  return normalizePath(root.length > 1 ? path : joinPath(base, path), pathClass);
+}
+
+/** The path of an entry of `directory`. */
+export function joinPath(directory: string, name: string): string {
+  return directory.endsWith('/') ? directory + name : `${directory}/${name}`;
+}
