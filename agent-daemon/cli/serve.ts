@@ -4,6 +4,7 @@ import { type Upstream, upstreamsFromEnv } from '../../sdk/gateway/index.ts';
 import type { OwnedKaos } from '../../sdk/kaos/create-kaos.ts';
 import { LocalKaos } from '../local/local-kaos.ts';
 import type { TlsOptions } from '../server/listen.ts';
+import { PRIVATE_VARIABLES } from '../server/private-variables.ts';
 import { type Daemon, startDaemon } from '../server/start-daemon.ts';
 import { loadSecret, secretPath } from './secret.ts';
 import { loadSettings, readFlagFile, type Settings } from './settings.ts';
@@ -35,6 +36,8 @@ interface ServeFlags {
 export async function serve(dir: string | undefined, flags: ServeFlags): Promise<void> {
   if (dir === '') throw new Error('DIR is empty. Name the folder to serve, or leave it out for the current one.');
   const settings = await loadSettings(flags.envFile);
+  // Not only clients start children: so do the login shell's profile and ssh's config.
+  for (const name of PRIVATE_VARIABLES) delete process.env[name];
   const tls = await loadTls(flags);
   if (flags.relay !== undefined && !settings.KAOS_TOKEN) {
     throw new Error("--relay needs the box's secret in KAOS_TOKEN. Get it with `kaos-daemon box-secret NAME`.");
@@ -111,9 +114,7 @@ async function openLocal(dir = '.', { identity, knownHosts, sshConfig }: ServeFl
     (error: NodeJS.ErrnoException) => (error.code === 'ENOENT' ? 'it does not exist' : error.message),
   );
   if (problem) throw new Error(`Cannot serve ${path}: ${problem}. Give an existing folder as DIR; see --help.`);
-  const kaos = await LocalKaos.create();
-  await kaos.chdir(path);
-  return kaos;
+  return LocalKaos.create({ cwd: path });
 }
 
 async function openSsh(

@@ -1,23 +1,15 @@
-import { constants } from 'node:fs';
-import { PROVIDER_KEY_VARIABLES } from '../../../sdk/gateway/index.ts';
 import type { Backend } from '../../../sdk/kaos/backend.ts';
 import { KaosConnectionError, kaosError } from '../../../sdk/kaos/errors.ts';
 import type { Grant } from '../../../sdk/kaos/protocol/serving/host.ts';
 import { SCOPES, verifyToken } from '../../../sdk/kaos/tokens.ts';
+import { isDirectory } from '../../machine/file-errors.ts';
+import { PRIVATE_VARIABLES } from '../private-variables.ts';
 import { Boundary } from './boundary.ts';
 import { confineFiles } from './confined-files.ts';
 import { PathLock } from './path-lock.ts';
 import { fold, untrustedPath } from './path-rules.ts';
 import { scopedBackend } from './scoped-backend.ts';
 import { type Trace, Tracer } from './tracer.ts';
-
-const PRIVATE_VARIABLES = [
-  'KAOS_TOKEN',
-  'KAOS_SECRET',
-  'KAOS_SSH_PASSWORD',
-  'KAOS_SSH_PASSPHRASE',
-  ...PROVIDER_KEY_VARIABLES,
-];
 
 export interface AccessOptions {
   secret: string;
@@ -86,7 +78,7 @@ export async function createAuthenticator(
 async function realDirectory(backend: Backend, path: string): Promise<string | undefined> {
   try {
     const real = await backend.realpath(path, {});
-    return ((await backend.stat(real, {})).stMode & constants.S_IFMT) === constants.S_IFDIR ? real : undefined;
+    return isDirectory((await backend.stat(real, {})).stMode) ? real : undefined;
   } catch (error) {
     if (error instanceof KaosConnectionError) throw error;
     return undefined;

@@ -1,11 +1,13 @@
 import type { Backend, WalkOptions } from '../../../sdk/kaos/backend.ts';
-import { kaosError } from '../../../sdk/kaos/errors.ts';
-import type { Abortable } from '../../../sdk/kaos/kaos.ts';
+import { KaosConnectionError, kaosError } from '../../../sdk/kaos/errors.ts';
+import type { Abortable, FileChange } from '../../../sdk/kaos/kaos.ts';
 import { joinPath } from '../../../sdk/kaos/paths.ts';
 import type { Boundary } from './boundary.ts';
+import { confirmedChanges } from './confirmed-changes.ts';
 import { uploadHeld, whileHeld } from './held-paths.ts';
 import { Locator } from './locator.ts';
 import { MAX_REMEMBERED_RELINKS, type PathLock } from './path-lock.ts';
+import { splitPath } from './path-rules.ts';
 import { type Finding, type Place, reported } from './place.ts';
 
 export type FileCalls = Omit<Backend, 'facts' | 'spawn' | 'run' | 'processes' | 'attach' | 'close'>;
@@ -41,6 +43,27 @@ export function confineFiles(backend: Backend, boundary: Boundary, cwd: string, 
       const message = `Over ${MAX_REMEMBERED_RELINKS} paths were moved while ${place.given} was searched. Search again.`;
       throw kaosError('ELIMIT', message, place.given);
     }
+  }
+
+  async function watch(
+    place: Place,
+    options: WalkOptions & { signal: AbortSignal },
+  ): Promise<AsyncIterable<FileChange[]>> {
+    const since = lock.now;
+    let isInPlace = false;
+    // Its first look at the tree reports nothing, and so has nothing to confirm: that one is a walk.
+    const admits = (real: string): boolean => boundary.admits(real) && (isInPlace || !lock.wasRelinked(real, since));
+    const batches = await backend.watch(place.real, { ...options, admits });
+    isInPlace = true;
+
+    const isInDoubt = (path: string): boolean => lock.wasRelinked(splitPath(path, backend.facts.pathClass).dir, since);
+    const isThere = (path: string): Promise<boolean> =>
+      atEntry(
+        path,
+        {},
+        async ({ real }) => real === path && !!(await backend.stat(real, { followSymlinks: false })),
+      ).catch((error) => (error instanceof KaosConnectionError ? Promise.reject(error) : false));
+    return reported(confirmedChanges(batches, { isInDoubt, isThere }), place, admits);
   }
 
   return {
@@ -97,10 +120,6 @@ export function confineFiles(backend: Backend, boundary: Boundary, cwd: string, 
 
     glob: (path, pattern, options) => walk(path, options, (real, own) => backend.glob(real, pattern, own)),
     grep: (path, pattern, options) => walk(path, options, (real, own) => backend.grep(real, pattern, own)),
-    watch: (path, options) =>
-      atTarget(path, options, async (place) => {
-        const admits = (real: string): boolean => boundary.admits(real);
-        return reported(await backend.watch(place.real, { ...options, admits }), place, admits);
-      }),
+    watch: (path, options) => atTarget(path, options, (place) => watch(place, options)),
   };
 }

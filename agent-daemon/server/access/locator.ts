@@ -1,6 +1,7 @@
 import type { Backend } from '../../../sdk/kaos/backend.ts';
 import { kaosError } from '../../../sdk/kaos/errors.ts';
 import { joinPath, type PathClass } from '../../../sdk/kaos/paths.ts';
+import { isStagingName } from '../../machine/staging-names.ts';
 import type { Boundary } from './boundary.ts';
 import { fold, isWithin, splitPath, untrustedPath } from './path-rules.ts';
 import type { Place } from './place.ts';
@@ -8,8 +9,6 @@ import { Tracer } from './tracer.ts';
 
 // Windows takes `a:b` as a stream of `a`, `a.` and `a ` as `a`, and `NUL` or `COM1.txt` as a device.
 const WINDOWS_ALIAS = /^.{2,}:|[. ](\/|$)|\/(con|prn|aux|nul|com\d|lpt\d)(\.[^/]*)?(\/|$)/i;
-// A link under the name of a write's staging file would be moved into place by that write, unseen by the lock.
-const STAGING_NAME = /\.kaos-[^/]*$/;
 
 /** Finds where clients' paths lead, asking the machine every time, and refuses those that leave the boundary. */
 export class Locator {
@@ -48,7 +47,8 @@ export class Locator {
   /** An entry that a link, or whatever is moved, is to become. */
   async destination(path: string, signal?: AbortSignal): Promise<Place> {
     const place = await this.source(path, signal);
-    if (STAGING_NAME.test(fold(place.real))) {
+    // A write would move a link at its staging file into place, unseen by the lock.
+    if (isStagingName(fold(splitPath(place.real, this.#pathClass).name))) {
       throw kaosError('EACCES', `${place.given} has a name that is kept for writes in progress.`, place.given);
     }
     return place;
