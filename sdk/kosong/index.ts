@@ -62,3 +62,17 @@ export type {
   VideoUpload,
 } from './provider.ts';
 export { addUsage, emptyUsage, grandTotal, inputTotal, type TokenUsage } from './usage.ts';
+export { generateObject, type GenerateObjectOptions } from './calls/generate-object.ts';
+export { classifyKimiQuotaError } from './http/classify.ts';
+export { getModelCapability, loadBuiltInCatalog } from './models/built-in.ts';
+export type { Catalog, CatalogModel, CatalogProvider } from './models/catalog.ts';
+export { catalogBaseUrl, catalogModelToCapability, fetchCatalog, findModel, inferWireType } from './models/catalog.ts';
+export { type ModelCost, usageCost } from './models/cost.ts';
+export { AnthropicChatProvider } from './providers/anthropic.ts';
+export { createProvider, type ProviderConfig } from './providers/create.ts';
+export { GoogleGenAIChatProvider } from './providers/google-genai.ts';
+export { KimiChatProvider } from './providers/kimi.ts';
+export { OpenAILegacyChatProvider } from './providers/openai-legacy.ts';
+export { OpenAIResponsesChatProvider } from './providers/openai-responses.ts';
+export type { ProviderOptions } from './providers/options.ts';
+export type { ChatTrait } from './wires/chat/trait.ts';

@@ -18,8 +18,13 @@ export function mediaOf(part: MediaPart): Media {
   return { kind, url, inline: { mimeType, data: url.slice(header[0].length) } };
 }
 
+/** A file in the Gemini API's own store, which nobody else can fetch. */
+export function isGeminiFile(url: string): boolean {
+  return url.startsWith('https://generativelanguage.googleapis.com/');
+}
+
 export function isWebUrl(url: string): boolean {
-  return /^https?:\/\//i.test(url);
+  return /^https?:\/\//i.test(url) && !isGeminiFile(url);
 }
 
 /** An image that every vendor reads: JPEG, PNG, GIF or WebP, or an address to fetch. */

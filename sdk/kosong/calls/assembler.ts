@@ -46,8 +46,9 @@ export class Assembler {
     return { ...facts, message: this.message };
   }
 
-  #openCall({ index, toolCallId: _, ...header }: StreamedToolCall): StreamedToolCall {
-    const call = { ...header, id: this.#uniqueId(header.id || 'call') };
+  #openCall({ index, id, name, arguments: json = null, extras }: StreamedToolCall): StreamedToolCall {
+    const call: ToolCall = { type: 'function', id: this.#uniqueId(id || 'call'), name, arguments: json };
+    if (extras) call.extras = extras;
     const early = this.#early.get(index);
     if (early) call.arguments = early + (call.arguments ?? '');
     this.#early.delete(index);

@@ -73,6 +73,17 @@ export class Generation {
     yield [last];
   }
 
+  /** The result alone. It rejects with the last attempt's error. */
+  async result(): Promise<GenerateResult> {
+    const batches = this.run();
+    for (;;) {
+      const step = await batches.next();
+      if (step.done) return step.value;
+      // Parts are assembled as their events are taken.
+      Array.from(step.value);
+    }
+  }
+
   /** Yields all events but the last. Returns the result, or throws the last attempt's error. */
   async *run(): EventBatches<GenerateResult> {
     const { signal, fallbacks = [] } = this.#options;

@@ -1,0 +1,94 @@
+import { mapValues } from '../json.ts';
+import type { ProviderType } from '../provider.ts';
+import { BUILT_IN_MODELS, type ModelRow } from './built-in-models.ts';
+import { type ModelCapability, UNKNOWN_CAPABILITY } from './capability.ts';
+import { type Catalog, type CatalogModel, type CatalogProvider, findModel } from './catalog.ts';
+import { CLAUDE_PROFILES } from './claude.ts';
+import { GEMINI_PROFILES } from './gemini.ts';
+import { GPT_PROFILES } from './gpt.ts';
+import { KIMI_PROFILES, type KimiProfile } from './kimi.ts';
+import { findProfile, type ModelProfile, type ProfileTable } from './profile.ts';
+
+interface Vendor extends Omit<CatalogProvider, 'id' | 'models'> {
+  profiles: ProfileTable<ModelProfile>;
+  /** What every model with a profile reads, unless it is blind. */
+  inputs: readonly string[];
+}
+
+const VENDORS = {
+  anthropic: { name: 'Anthropic', npm: '@ai-sdk/anthropic', profiles: CLAUDE_PROFILES, inputs: ['image'] },
+  openai: { name: 'OpenAI', npm: '@ai-sdk/openai', profiles: GPT_PROFILES, inputs: ['image'] },
+  google: { name: 'Google', npm: '@ai-sdk/google', profiles: GEMINI_PROFILES, inputs: ['image', 'audio', 'video'] },
+  moonshotai: { name: 'Moonshot AI', api: 'https://api.moonshot.ai/v1', profiles: KIMI_PROFILES, inputs: ['image'] },
+  deepseek: { name: 'DeepSeek', api: 'https://api.deepseek.com', profiles: [], inputs: [] },
+} satisfies Record<keyof typeof BUILT_IN_MODELS, Vendor>;
+
+type VendorId = keyof typeof VENDORS;
+
+/** Kimi is missing on purpose: its endpoints serve changing models under fixed names, so its users declare. */
+const VENDOR_BY_TYPE: Partial<Record<string, VendorId>> = {
+  anthropic: 'anthropic',
+  openai: 'openai',
+  openai_responses: 'openai',
+  'google-genai': 'google',
+  vertexai: 'google',
+} satisfies Partial<Record<ProviderType, VendorId>>;
+
+/** Limits and prices come from the row, and all about thinking from the profile that the wires use too. */
+function toCatalogModel(id: string, row: ModelRow, vendor: Vendor): CatalogModel {
+  const [context, output, inputs, reasoning, cost] = row;
+  const profile: KimiProfile | undefined = findProfile(vendor.profiles, id);
+  const values = profile?.efforts ?? [];
+  const implied = profile && !profile.isBlind ? vendor.inputs : [];
+  const toggle = profile?.thinks === 'always' ? [] : [{ type: 'toggle' }];
+  return {
+    id,
+    tool_call: true,
+    reasoning,
+    reasoning_options: reasoning ? [...toggle, { type: 'effort', values }] : [],
+    modalities: { input: [...new Set([...inputs.split(' '), ...implied])], output: ['text'] },
+    limit: { context, output },
+    cost,
+    dynamically_loaded_tools: profile?.loadsTools,
+  };
+}
+
+function toCatalogProvider(id: VendorId): CatalogProvider {
+  const vendor: Vendor = VENDORS[id];
+  const models = mapValues(BUILT_IN_MODELS[id], (row, name) => toCatalogModel(name, row as ModelRow, vendor));
+  return { id, name: vendor.name, npm: vendor.npm, api: vendor.api, models: models as CatalogProvider['models'] };
+}
+
+/** The current models of Anthropic, OpenAI, Google, Moonshot and DeepSeek, with limits and prices. It needs no network. */
+export async function loadBuiltInCatalog(): Promise<Catalog> {
+  const ids = Object.keys(VENDORS) as VendorId[];
+  return structuredClone(Object.fromEntries(ids.map((id) => [id, toCatalogProvider(id)])));
+}
+
+const catalogsByVendor: Partial<Record<VendorId, Catalog>> = {};
+
+/**
+ * What a model can do, from static tables. It is `UNKNOWN_CAPABILITY` for Kimi and for a model of no known family; an
+ * older or newer member of a known family has no limits.
+ */
+export function getModelCapability(type: ProviderType | (string & {}), model: string): ModelCapability {
+  const id = VENDOR_BY_TYPE[type];
+  if (typeof id !== 'string') return UNKNOWN_CAPABILITY;
+  const catalog = (catalogsByVendor[id] ??= { [id]: toCatalogProvider(id) });
+  const listed = findModel(catalog, { vendor: id, model });
+  if (listed) return listed.capability;
+  const { profiles, inputs }: Vendor = VENDORS[id];
+  const profile = findProfile(profiles, model);
+  if (!profile) return UNKNOWN_CAPABILITY;
+  const takes = (kind: string): boolean => !profile.isBlind && inputs.includes(kind);
+  return {
+    image_in: takes('image'),
+    video_in: takes('video'),
+    audio_in: takes('audio'),
+    thinking: profile.thinks !== 'never',
+    tool_use: true,
+    max_context_tokens: 0,
+    ...(profile.efforts && { efforts: profile.efforts }),
+    ...(profile.thinks === 'always' && { always_thinking: true }),
+  };
+}

@@ -1,0 +1,138 @@
+import { ChatProviderError, invalidRequest, messageOf } from '../errors.ts';
+import { repairHistory } from '../history/repair.ts';
+import { legalToolName } from '../history/tool-calls.ts';
+import { placeTools } from '../history/tools.ts';
+import { validateHistory } from '../history/validate.ts';
+import { Exchange, type HeaderLayer, toWellFormedJson, type Transport } from '../http/exchange.ts';
+import { ReplyStream } from '../http/reply-stream.ts';
+import { omit } from '../json.ts';
+import type { Message, MessageOrigin, Tool } from '../message.ts';
+import { type ChatProvider, clampCompletionTokens, type ContextUse, type GenerateOptions } from '../provider.ts';
+import type { ProviderType, StreamedMessage, ThinkingEffort } from '../provider.ts';
+import type { BuiltRequest, Wire } from '../wires/wire.ts';
+import { DEFAULT_BASE_URLS } from './base-urls.ts';
+import { joinUrl, type ProviderOptions, validateOptions } from './options.ts';
+
+/** Each API's word for the completion budget. Any of them in `generationKwargs` sets it, whatever the type. */
+const BUDGET_FIELDS = ['max_completion_tokens', 'max_tokens', 'max_output_tokens', 'maxOutputTokens'];
+
+interface Prepared extends Omit<BuiltRequest, 'body'> {
+  json: string;
+  realNames: Map<string, string>;
+}
+
+/** What the built-in providers share. Its options are its whole state, and are private so that no log shows the key. */
+export abstract class HttpChatProvider<Options extends ProviderOptions> implements ChatProvider {
+  readonly name: ProviderType;
+  readonly modelName: string;
+  readonly thinkingEffort: ThinkingEffort | null;
+  readonly maxCompletionTokens: number | undefined;
+  readonly origin: MessageOrigin;
+  readonly #options: Options;
+  readonly #baseUrl: string;
+  readonly #wire: Wire;
+
+  protected constructor(
+    type: ProviderType,
+    options: Options,
+    wireFor: (baseUrl: string) => Wire,
+    defaultBaseUrl = DEFAULT_BASE_URLS[type],
+  ) {
+    validateOptions(options);
+    this.#options = { ...options };
+    this.#baseUrl = options.baseUrl?.trim() || defaultBaseUrl;
+    this.#wire = wireFor(this.#baseUrl);
+    const budget = BUDGET_FIELDS.map((field) => options.generationKwargs?.[field]).find(Number.isFinite);
+    this.name = type;
+    this.modelName = options.model.trim();
+    this.thinkingEffort = options.thinkingEffort ?? null;
+    this.maxCompletionTokens = options.maxCompletionTokens ?? (budget as number | undefined);
+    this.origin = { vendor: this.#wire.vendor, wire: this.#wire.name, model: this.modelName };
+  }
+
+  async generate(
+    system: string,
+    tools: readonly Tool[],
+    history: readonly Message[],
+    options: GenerateOptions = {},
+  ): Promise<StreamedMessage> {
+    const { path, json, headers, realNames } = this.#prepare(system, tools, history, options);
+    const credentials = await this.credentials(options);
+    const request = {
+      url: joinUrl(this.#baseUrl, path),
+      headers: [{ 'content-type': 'application/json' }, headers, ...credentials],
+      body: json,
+    };
+    return new ReplyStream(await new Exchange(request, this.transport(options)).send(), this.#wire, realNames);
+  }
+
+  withThinking(effort: ThinkingEffort): this {
+    return this.copy({ ...this.#options, thinkingEffort: effort });
+  }
+
+  withMaxCompletionTokens(cap: number, context?: ContextUse): this {
+    const tokens = clampCompletionTokens(cap, context);
+    return this.copy({ ...this.#options, maxCompletionTokens: tokens === Infinity ? undefined : tokens });
+  }
+
+  protected options(): Options {
+    return this.#options;
+  }
+
+  protected baseUrl(): string {
+    return this.#baseUrl;
+  }
+
+  protected copy(options: Options): this {
+    return new (this.constructor as new (options: Options) => this)(options);
+  }
+
+  protected transport({ signal }: GenerateOptions): Transport {
+    return { fetch: this.#options.fetch, idleTimeoutMs: this.#options.idleTimeoutMs, signal };
+  }
+
+  /** The caller's headers and the key's. The request's outrank the provider's. */
+  protected async credentials(
+    { auth }: GenerateOptions,
+    keyHeader = this.#wire.keyHeader ?? 'authorization',
+  ): Promise<HeaderLayer[]> {
+    const { apiKey, baseUrl, defaultHeaders } = this.#options;
+    const [ownKey, requestKey] = [hasCredential(auth?.headers) ? '' : apiKey, auth?.apiKey].map((key) => key?.trim());
+    if (!ownKey && !requestKey && !baseUrl && !defaultHeaders && !auth?.headers) {
+      throw invalidRequest(`No API key for ${this.name}. Give apiKey to the provider, or auth to the request.`);
+    }
+    const scheme = keyHeader === 'authorization' ? 'Bearer ' : '';
+    const layer = (key?: string): HeaderLayer => (key ? { [keyHeader]: scheme + key } : undefined);
+    return [layer(requestKey ? '' : ownKey), defaultHeaders, layer(requestKey), auth?.headers];
+  }
+
+  #prepare(system: string, tools: readonly Tool[], history: readonly Message[], options: GenerateOptions): Prepared {
+    validateHistory(history);
+    const { responseFormat, toolChoice: choice } = options;
+    const rules = { ...this.#wire.rules(this.modelName), origin: this.origin };
+    try {
+      const placed = placeTools(tools, history, rules);
+      const { path, body, headers } = this.#wire.build({
+        model: this.modelName,
+        system: system ?? '',
+        tools: placed.tools,
+        history: repairHistory(placed.history, rules),
+        effort: this.thinkingEffort,
+        maxTokens: this.maxCompletionTokens,
+        responseFormat,
+        toolChoice: typeof choice === 'object' ? { name: legalToolName(choice.name, rules.toolName) } : choice,
+        cache: options.cache !== false,
+        kwargs: omit(this.#options.generationKwargs ?? {}, BUDGET_FIELDS),
+      });
+      return { path, headers, json: toWellFormedJson(body), realNames: placed.realNames };
+    } catch (error) {
+      throw error instanceof ChatProviderError
+        ? error
+        : invalidRequest(`Cannot build the request: ${messageOf(error)}`);
+    }
+  }
+}
+
+export function hasCredential(headers: HeaderLayer): boolean {
+  return Object.keys(headers ?? {}).some((name) => /^(authorization|x-(goog-)?api-key)$/i.test(name));
+}

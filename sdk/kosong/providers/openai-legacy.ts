@@ -1,0 +1,19 @@
+import { CHAT_VENDORS, COMPATIBLE } from '../vendors/chat.ts';
+import { chooseTrait } from '../vendors/choose.ts';
+import type { ChatTrait } from '../wires/chat/trait.ts';
+import { chatWire } from '../wires/chat/wire.ts';
+import { HttpChatProvider } from './http-provider.ts';
+import type { ProviderOptions } from './options.ts';
+
+/** Options for Chat Completions. */
+export interface OpenAILegacyOptions extends ProviderOptions {
+  /** A built-in vendor's name, or a trait of your own. By default the host of `baseUrl` decides. */
+  vendor?: string | ChatTrait;
+}
+
+/** OpenAI's Chat Completions, and any compatible server. */
+export class OpenAILegacyChatProvider extends HttpChatProvider<OpenAILegacyOptions> {
+  constructor(options: OpenAILegacyOptions) {
+    super('openai', options, (baseUrl) => chatWire(chooseTrait(CHAT_VENDORS, baseUrl, options.vendor) ?? COMPATIBLE));
+  }
+}

@@ -1,0 +1,49 @@
+import { invalidRequest } from '../errors.ts';
+import type { ThinkingEffort } from '../provider.ts';
+
+/** What every built-in provider takes. Nothing is read from the environment. */
+export interface ProviderOptions {
+  model: string;
+  /** Optional with a `baseUrl`, or where each request brings its `auth`. */
+  apiKey?: string;
+  /** As in the vendor's own SDK: with `/v1` for OpenAI and Kimi, without a version for Anthropic and Google. */
+  baseUrl?: string;
+  defaultHeaders?: Record<string, string>;
+  /** Used in place of the global `fetch`. */
+  fetch?: typeof fetch;
+  /** More fields for the request's body, in the API's own words. Sampling fields go only to models that take them. */
+  generationKwargs?: Record<string, unknown>;
+  /** The longest silence of the server, before or within the reply. Default 300,000. */
+  idleTimeoutMs?: number;
+  /** What `withThinking` sets. */
+  thinkingEffort?: ThinkingEffort;
+  /** What `withMaxCompletionTokens` sets. */
+  maxCompletionTokens?: number;
+}
+
+function isPlainWebUrl(text: string): boolean {
+  if (!/^https?:\/\//i.test(text) || !URL.canParse(text)) return false;
+  const { username, password } = new URL(text);
+  return !username && !password;
+}
+
+/** Throws for options that cannot work. It quotes none of them, as a key may stand in the wrong place. */
+export function validateOptions({ model, baseUrl, idleTimeoutMs, maxCompletionTokens }: ProviderOptions): void {
+  if (typeof model !== 'string' || !model.trim()) throw invalidRequest('A provider needs a model name.');
+  if (baseUrl && !isPlainWebUrl(baseUrl.trim())) {
+    throw invalidRequest('baseUrl must be a whole http:// or https:// address, without a user name or password.');
+  }
+  for (const [name, value = 1] of Object.entries({ idleTimeoutMs, maxCompletionTokens })) {
+    if (!(value > 0)) throw invalidRequest(`${name} must be a number above 0.`);
+  }
+}
+
+/** The base with the path appended. Its query stays, and a version that ends it takes the place of the path's. */
+export function joinUrl(baseUrl: string, path: string): string {
+  const url = new URL(baseUrl);
+  const base = url.pathname.replace(/\/$/, '');
+  const [rest = '', query] = (/\/v1\w*$/.test(base) ? path.replace(/^\/v1\w*/, '') : path).split('?');
+  url.pathname = base + rest;
+  url.search = [url.search, query].filter(Boolean).join('&');
+  return url.href;
+}

@@ -1,0 +1,116 @@
+// The servers that speak Chat Completions. To add one, write its trait and put it in the table at the end.
+import { invalidRequest } from '../errors.ts';
+import { type JsonObject, omit } from '../json.ts';
+import { isWebUrl, type Media } from '../media.ts';
+import { GPT_PROFILES } from '../models/gpt.ts';
+import { findProfile } from '../models/profile.ts';
+import { isChatMedia } from '../wires/chat/messages.ts';
+import type { ChatTrait } from '../wires/chat/trait.ts';
+import { levelOf } from '../wires/common.ts';
+import type { WireRequest } from '../wires/wire.ts';
+import { KIMI_CHAT } from './kimi.ts';
+
+/** A server that nothing is known of. It may be a gateway to OpenAI, so it has that name. */
+export const COMPATIBLE: ChatTrait = { name: 'openai' };
+
+function messagesOf(body: JsonObject): JsonObject[] {
+  return body.messages as JsonObject[];
+}
+
+function takesVideoToo(media: Media): boolean {
+  return media.kind === 'video' ? !!media.inline || isWebUrl(media.url) : isChatMedia(media);
+}
+
+function templateThinking({ effort }: WireRequest): JsonObject | undefined {
+  if (!effort) return undefined;
+  return { chat_template_kwargs: { enable_thinking: effort !== 'off' }, reasoning_effort: levelOf(effort) };
+}
+
+const OPENAI: ChatTrait = {
+  name: 'openai',
+  hosts: ['api.openai.com'],
+  maxTokensField: 'max_completion_tokens',
+  reasoningField: false,
+  finishBody(body, { model }) {
+    const profile = findProfile(GPT_PROFILES, model);
+    if (!profile || profile.thinks === 'never') return body;
+    if (profile.toolsNeedResponses && profile.thinks === 'always' && body.tools) {
+      throw invalidRequest(`${model} cannot call tools through Chat Completions. Use the type "openai_responses".`);
+    }
+    const messages = messagesOf(body).map((turn) => (turn.role === 'system' ? { ...turn, role: 'developer' } : turn));
+    return { ...body, messages };
+  },
+};
+
+const DEEPSEEK: ChatTrait = {
+  name: 'deepseek',
+  hosts: ['api.deepseek.com'],
+  thinking: ({ effort }) =>
+    effort ? { thinking: { type: effort === 'off' ? 'disabled' : 'enabled' }, reasoning_effort: levelOf(effort) } : {},
+  reasoningField: 'reasoning_content',
+  requiresReasoning: ({ effort }) => effort !== 'off' && 'all',
+  alternates: true,
+};
+
+function markedForCache(message: JsonObject): JsonObject {
+  const { content } = message;
+  const parts = (typeof content === 'string' ? [{ type: 'text', text: content }] : content) as JsonObject[];
+  return { ...message, content: parts.with(-1, { ...parts.at(-1), cache_control: { type: 'ephemeral' } }) };
+}
+
+const OPENROUTER: ChatTrait = {
+  name: 'openrouter',
+  hosts: ['openrouter.ai'],
+  thinking({ effort }) {
+    if (!effort) return undefined;
+    return { reasoning: effort === 'on' ? { enabled: true } : { effort: levelOf(effort) ?? 'none' } };
+  },
+  takesMedia: takesVideoToo,
+  finishBody(body, { model, cache }) {
+    if (!cache || !model.includes('claude')) return body;
+    const messages = messagesOf(body);
+    const last = messages.findLastIndex(({ content }) => content);
+    const isMarked = (at: number): boolean => at === last || (at === 0 && messages[0]?.role === 'system');
+    return { ...body, messages: messages.map((message, at) => (isMarked(at) ? markedForCache(message) : message)) };
+  },
+};
+
+const MISTRAL: ChatTrait = {
+  name: 'mistral',
+  hosts: ['api.mistral.ai'],
+  reasoningField: false,
+  toolCallId: { maxLength: 9, fixed: true },
+  alternates: true,
+  refusesUserAfterResult: true,
+  prefillField: 'prefix',
+  needsPrefillFlag: true,
+  // It sends the usage unasked, and refuses fields that it does not know.
+  finishBody: (body) => omit(body, ['stream_options']),
+};
+
+const GROQ: ChatTrait = { name: 'groq', hosts: ['api.groq.com'], maxTokensField: 'max_completion_tokens' };
+
+const XAI: ChatTrait = { name: 'xai', hosts: ['api.x.ai'] };
+
+const OLLAMA: ChatTrait = {
+  name: 'ollama',
+  hosts: ['localhost:11434', '127.0.0.1:11434', 'ollama.com'],
+  thinking: ({ effort }) => ({ reasoning_effort: effort === 'off' ? 'none' : levelOf(effort) }),
+};
+
+const VLLM: ChatTrait = {
+  name: 'vllm',
+  thinking: templateThinking,
+  reasoningField: 'reasoning',
+  takesMedia: takesVideoToo,
+  alternates: true,
+};
+
+const LLAMA_CPP: ChatTrait = {
+  name: 'llama.cpp',
+  thinking: templateThinking,
+  reasoningField: 'reasoning_content',
+  alternates: true,
+};
+
+export const CHAT_VENDORS = [OPENAI, KIMI_CHAT, DEEPSEEK, OPENROUTER, MISTRAL, GROQ, XAI, OLLAMA, VLLM, LLAMA_CPP];

@@ -1,0 +1,111 @@
+// Kimi, on each of its three wires.
+import { isObject, type JsonObject, omit } from '../json.ts';
+import { isCommonImage, isWebUrl, type Media } from '../media.ts';
+import type { JsonSchema } from '../message.ts';
+import { KIMI_PROFILES, type KimiProfile } from '../models/kimi.ts';
+import { findProfile } from '../models/profile.ts';
+import { toKimiSchema } from '../schema/kimi.ts';
+import { flattenRoot } from '../schema/root.ts';
+import type { ChatTrait } from '../wires/chat/trait.ts';
+import { forcesTool, levelOf, withoutSampling } from '../wires/common.ts';
+import type { MessagesTrait } from '../wires/messages/trait.ts';
+import type { ResponsesTrait } from '../wires/responses/wire.ts';
+import type { WireRequest } from '../wires/wire.ts';
+
+const name = 'kimi';
+const hosts = ['api.moonshot.ai', 'api.moonshot.cn', 'api.kimi.com'];
+const toolName = /^[a-z_][\w-]{0,63}$/i;
+
+function profileOf(model: string): KimiProfile | undefined {
+  return findProfile(KIMI_PROFILES, model);
+}
+
+function toolSchema(schema: JsonSchema): JsonSchema {
+  return toKimiSchema(flattenRoot(schema));
+}
+
+function takesMedia(media: Media): boolean {
+  if (media.url.startsWith('ms://')) return media.kind !== 'audio';
+  return media.kind === 'video' ? !!media.inline || isWebUrl(media.url) : isCommonImage(media);
+}
+
+/** The recent models think unless told otherwise. */
+function isThinking({ model, effort }: WireRequest): boolean {
+  return effort !== 'off' || profileOf(model)?.thinks === 'always';
+}
+
+/** The named level. For `off`, the lowest of a model that cannot stop. */
+function levelFor({ model, effort }: WireRequest): string | undefined {
+  return effort === 'off' ? profileOf(model)?.efforts?.[0] : levelOf(effort);
+}
+
+/** Takes out what the model refuses. */
+function finishBody(body: JsonObject, request: WireRequest): JsonObject {
+  const profile = profileOf(request.model);
+  if (!profile) return body;
+  const fields = withoutSampling(profile.efforts ? omit(body, ['thinking']) : body);
+  return profile.refusesForcedTool && body.tool_choice && forcesTool(request)
+    ? { ...fields, tool_choice: 'auto' }
+    : fields;
+}
+
+export const KIMI_CHAT: ChatTrait = {
+  name,
+  hosts,
+  maxTokensField: 'max_completion_tokens',
+  thinking(request) {
+    const profile = profileOf(request.model);
+    if (profile?.efforts) return { reasoning_effort: levelFor(request) };
+    if (!request.effort || (request.effort === 'off' && isThinking(request))) return undefined;
+    return { thinking: { type: isThinking(request) ? 'enabled' : 'disabled', effort: levelFor(request) } };
+  },
+  reasoningField: 'reasoning_content',
+  requiresReasoning(request) {
+    const { thinking } = request.kwargs;
+    const keepsAll = (isObject(thinking) && thinking.keep === 'all') || profileOf(request.model)?.thinks === 'always';
+    return isThinking(request) && (keepsAll ? 'all' : 'with_calls');
+  },
+  toolCallId: { maxLength: 64 },
+  toolName: /^[$a-z_][\w-]{0,63}$/i,
+  tool: ({ name, description, parameters }) =>
+    name.startsWith('$')
+      ? { type: 'builtin_function', function: { name } }
+      : { type: 'function', function: { name, description, parameters: toolSchema(parameters) } },
+  takesMedia,
+  takesMediaInResults: true,
+  takesToolsInHistory: (model) => profileOf(model)?.loadsTools ?? !/k2|moonshot-v1/.test(model),
+  prefillField: 'partial',
+  finishBody,
+};
+
+export const KIMI_MESSAGES: MessagesTrait = {
+  name,
+  hosts,
+  profile: (model) => ({
+    thinks: 'optional',
+    maxOutputTokens: 128_000,
+    takesForcedTool: !profileOf(model)?.refusesForcedTool,
+    takesSampling: !profileOf(model),
+  }),
+  thinking(request) {
+    if (!request.effort) return {};
+    const effort = levelFor(request);
+    return { thinking: { type: isThinking(request) ? 'enabled' : 'disabled' }, output_config: effort && { effort } };
+  },
+  requiresThinking: isThinking,
+  toolName,
+  toolSchema,
+  takesMedia,
+};
+
+export const KIMI_RESPONSES: ResponsesTrait = {
+  name,
+  hosts,
+  toolName,
+  toolSchema,
+  finishBody(body, request) {
+    const reasoning =
+      request.effort === 'off' ? { effort: isThinking(request) ? levelFor(request) : 'none' } : undefined;
+    return finishBody({ ...body, reasoning: body.reasoning ?? reasoning }, request);
+  },
+};

@@ -1,0 +1,74 @@
+import { type JsonObject, unlessEmpty } from '../../json.ts';
+import { isCommonImage, type Media, mediaOf } from '../../media.ts';
+import { type ContentPart, extractText, isMediaPart, type Message, type Tool } from '../../message.ts';
+import { flattenRoot } from '../../schema/root.ts';
+import type { WireRequest } from '../wire.ts';
+import type { ChatTrait } from './trait.ts';
+
+function audioFormat({ kind, inline }: Media): string | undefined {
+  if (kind !== 'audio' || !inline) return undefined;
+  return /wav/.test(inline.mimeType) ? 'wav' : /mp3|mpeg/.test(inline.mimeType) ? 'mp3' : undefined;
+}
+
+export function isChatMedia(media: Media): boolean {
+  return isCommonImage(media) || audioFormat(media) !== undefined;
+}
+
+export function functionTool({ name, description, parameters }: Tool): JsonObject {
+  return { type: 'function', function: { name, description, parameters: flattenRoot(parameters) } };
+}
+
+export function lowerTools(tools: readonly Tool[], trait: ChatTrait): JsonObject[] | undefined {
+  return unlessEmpty(tools.map((tool) => (trait.tool ?? functionTool)(tool)));
+}
+
+function lowerPart(part: ContentPart): JsonObject {
+  if (!isMediaPart(part)) return { type: 'text', text: extractText({ content: [part] }) };
+  const media = mediaOf(part);
+  if (media.kind !== 'audio') return { type: part.type, [part.type]: { url: media.url } };
+  return { type: 'input_audio', input_audio: { data: media.inline?.data, format: audioFormat(media) } };
+}
+
+/** A string where it can be, as some servers take nothing else. */
+function lowerContent(message: Message): string | JsonObject[] {
+  return message.content.some(isMediaPart) ? message.content.map(lowerPart) : extractText(message, '\n');
+}
+
+function lowerThinking({ content, toolCalls }: Message, request: WireRequest, trait: ChatTrait): JsonObject {
+  const thoughts = content.filter((part) => part.type === 'think');
+  const details = unlessEmpty(thoughts.flatMap((part) => part.extras?.reasoningDetails ?? []));
+  if (details) return { reasoning_details: details };
+  const text = thoughts.map((part) => part.think).join('');
+  const required = trait.requiresReasoning?.(request);
+  if (!text && required !== 'all' && !(required && toolCalls.length > 0)) return {};
+  const received = thoughts[0]?.extras?.field === 'reasoning' ? 'reasoning' : 'reasoning_content';
+  return { [trait.reasoningField || received]: text };
+}
+
+function lowerAssistant(message: Message, request: WireRequest, trait: ChatTrait): JsonObject {
+  const calls = message.toolCalls.map(({ id, name, arguments: json, extras }) => ({
+    id,
+    type: 'function',
+    function: { name, arguments: json },
+    extra_content: extras?.extraContent,
+  }));
+  const isPrefill = message.partial && message === request.history.at(-1);
+  return {
+    role: 'assistant',
+    content: extractText(message) || undefined,
+    ...lowerThinking(message, request, trait),
+    tool_calls: unlessEmpty(calls),
+    ...(isPrefill && trait.prefillField && { [trait.prefillField]: true }),
+  };
+}
+
+export function lowerMessage(message: Message, request: WireRequest, trait: ChatTrait): JsonObject[] {
+  const { role, name } = message;
+  if (role === 'assistant') return [lowerAssistant(message, request, trait)];
+  const content = lowerContent(message);
+  if (role === 'tool') return [{ role, tool_call_id: message.toolCallId, content }];
+  if (role === 'user') return [{ role, content, name: name?.replace(/[^\w-]/g, '_').slice(0, 64) || undefined }];
+  // Tools and text never share a system message.
+  const tools = trait.takesToolsInHistory?.(request.model) && lowerTools(message.tools ?? [], trait);
+  return [...(content ? [{ role, content }] : []), ...(tools ? [{ role, tools }] : [])];
+}

@@ -1,0 +1,39 @@
+import type { IdFormat } from '../../history/rules.ts';
+import type { JsonObject } from '../../json.ts';
+import type { Media } from '../../media.ts';
+import type { Tool } from '../../message.ts';
+import type { WireRequest } from '../wire.ts';
+
+/** How one vendor differs on Chat Completions. What it leaves out is as on a plain compatible server. */
+export interface ChatTrait {
+  /** Goes into `origin.vendor`. Use the vendor's id at models.dev, so that `findModel` finds its prices. */
+  name: string;
+  /** A `baseUrl` on one of these hosts chooses the trait. */
+  hosts?: readonly string[];
+  /** Default: `max_completion_tokens` for OpenAI's models, else `max_tokens`. */
+  maxTokensField?: 'max_tokens' | 'max_completion_tokens';
+  /** The fields that set the thinking effort. Default: `reasoning_effort`. */
+  thinking?(request: WireRequest): JsonObject | undefined;
+  /** Where any model's earlier thinking goes. By default its own goes back as it came; with false, none does. */
+  reasoningField?: 'reasoning_content' | 'reasoning' | false;
+  /** Which assistant turns must have `reasoningField`, even if empty. */
+  requiresReasoning?(request: WireRequest): 'all' | 'with_calls' | false;
+  /** Default: up to 40 characters. */
+  toolCallId?: IdFormat;
+  toolName?: RegExp;
+  /** A tool's declaration. */
+  tool?(tool: Tool): JsonObject;
+  /** Default: images, and inline WAV and MP3. */
+  takesMedia?(media: Media): boolean;
+  takesMediaInResults?: boolean;
+  takesToolsInHistory?(model: string): boolean;
+  /** User and assistant take turns, and a system message can only come first. */
+  alternates?: boolean;
+  refusesUserAfterResult?: boolean;
+  /** The flag that asks the model to go on from a last, `partial` message. */
+  prefillField?: string;
+  /** A last assistant message is refused without `prefillField`. */
+  needsPrefillFlag?: boolean;
+  /** The last word on the body. It must not change its argument. */
+  finishBody?(body: JsonObject, request: WireRequest): JsonObject;
+}

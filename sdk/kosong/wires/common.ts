@@ -1,0 +1,65 @@
+import { type JsonObject, mergeDeep, omit } from '../json.ts';
+import type { ContentPart, Message, ToolCall } from '../message.ts';
+import type { FinishReason, ThinkingEffort } from '../provider.ts';
+import type { Reply, WireRequest } from './wire.ts';
+
+export const PLAIN_TOOL_NAME = /^[\w-]{1,64}$/;
+export const JSON_INSTRUCTION = 'Reply with one JSON object and nothing else.';
+const SAMPLING_FIELDS = ['temperature', 'top_p', 'top_k', 'presence_penalty', 'frequency_penalty'];
+
+/** The body with the caller's fields laid over it. Their `tools`, such as a vendor's web search, join the others. */
+export function withKwargs(body: JsonObject, kwargs: JsonObject): JsonObject {
+  const merged = mergeDeep(body, kwargs);
+  if (body.tools && kwargs.tools) merged.tools = [body.tools, kwargs.tools].flat();
+  return merged;
+}
+
+export function withoutSampling(fields: JsonObject): JsonObject {
+  return omit(fields, SAMPLING_FIELDS);
+}
+
+/** The effort, if it names a level. */
+export function levelOf(effort: ThinkingEffort | null): string | undefined {
+  return effort && effort !== 'on' && effort !== 'off' ? effort : undefined;
+}
+
+export function forcesTool({ toolChoice = 'auto' }: WireRequest): boolean {
+  return toolChoice !== 'auto' && toolChoice !== 'none';
+}
+
+export function appendLine(text: string, line: string): string {
+  return text ? `${text}\n\n${line}` : line;
+}
+
+/**
+ * An assistant's parts and calls in the order in which they were written, for the APIs that check it. A signed thought
+ * notes in `afterCalls` how many calls came before it. Thinking that nothing follows is left out, as they refuse it.
+ */
+export function inWrittenOrder({ content, toolCalls }: Message): (ContentPart | ToolCall)[] {
+  const ordered: (ContentPart | ToolCall)[] = [];
+  const waiting = toolCalls.toReversed();
+  const placeCalls = (count: number): void => {
+    while (waiting.length > 0 && toolCalls.length - waiting.length < count) ordered.push(waiting.pop()!);
+  };
+  for (const part of content) {
+    placeCalls(Number(part.extras?.afterCalls));
+    ordered.push(part);
+  }
+  placeCalls(Infinity);
+  return ordered.slice(0, ordered.findLastIndex((part) => part.type !== 'think') + 1);
+}
+
+export type FinishReasons = Readonly<Record<string, FinishReason>>;
+
+export function setFinishReason(reply: Reply, raw: string, reasons: FinishReasons): void {
+  reply.rawFinishReason = raw;
+  reply.finishReason = Object.hasOwn(reasons, raw) ? reasons[raw] : undefined;
+}
+
+/** A call that the model finished without arguments has `{}`. One that was cut off must not look runnable. */
+export function fillEmptyArguments(reply: Reply, calls: Iterable<{ index: number; hasArguments?: boolean }>): void {
+  if (reply.finishReason === 'truncated' || reply.finishReason === 'filtered') return;
+  for (const { index, hasArguments } of calls) {
+    if (!hasArguments) reply.parts.push({ type: 'tool_call_part', argumentsPart: '{}', index });
+  }
+}

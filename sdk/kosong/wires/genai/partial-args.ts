@@ -1,0 +1,32 @@
+import { malformedResponse } from '../../errors.ts';
+import type { JsonObject } from '../../json.ts';
+
+/** One value of a call's arguments, or one more piece of a string. Vertex sends these when asked to stream calls. */
+export interface PartialArg {
+  jsonPath?: string;
+  stringValue?: string;
+  numberValue?: number;
+  boolValue?: boolean;
+}
+
+const PATH_STEP = /\.([^.[]+)|\[(\d+)\]|\[['"](.*?)['"]\]/g;
+
+export function applyPartialArg(args: JsonObject, arg: PartialArg): void {
+  const steps = [...(arg.jsonPath ?? '').matchAll(PATH_STEP)];
+  let node = args;
+  for (const [at, [, name, position, quoted = '']] of steps.entries()) {
+    const key = name ?? position ?? quoted;
+    if (Array.isArray(node) && !(Number(key) <= node.length)) throw malformedResponse('A tool call skips list items.');
+    const old = Object.hasOwn(node, key) ? node[key] : undefined;
+    const next = steps[at + 1];
+    const value = next ? (old ?? (next[2] ? [] : {})) : leafValue(arg, old);
+    // Defined and not assigned, so that `__proto__` is a key like any other.
+    Object.defineProperty(node, key, { value, enumerable: true, writable: true, configurable: true });
+    node = value as JsonObject;
+  }
+}
+
+function leafValue({ stringValue, numberValue, boolValue }: PartialArg, old: unknown): unknown {
+  if (stringValue === undefined) return numberValue ?? boolValue ?? null;
+  return typeof old === 'string' ? old + stringValue : stringValue;
+}

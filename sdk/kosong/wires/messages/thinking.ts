@@ -1,0 +1,29 @@
+import type { JsonObject } from '../../json.ts';
+import type { ClaudeProfile } from '../../models/claude.ts';
+import { forcesTool, levelOf } from '../common.ts';
+import type { WireRequest } from '../wire.ts';
+
+const MIN_BUDGET_TOKENS = 1024;
+/** Other levels get the largest budget. */
+const BUDGET_TOKENS: Readonly<Record<string, number>> = { minimal: 1024, low: 1024, medium: 4096, high: 32_000 };
+const DISABLED = { thinking: { type: 'disabled' } };
+
+export function effortConfig(effort: string | undefined): JsonObject | undefined {
+  return effort ? { output_config: { effort } } : undefined;
+}
+
+/** The fields that make a Claude think with this effort, in the one mode that it takes. */
+export function claudeThinking(request: WireRequest, profile: ClaudeProfile, maxTokens: number): JsonObject {
+  const { effort } = request;
+  if (!effort || profile.thinks === 'never') return {};
+  if (effort === 'off' && profile.thinks === 'optional') return DISABLED;
+  const level = effort === 'off' ? profile.efforts?.[0] : levelOf(effort);
+  // Without `display`, newer models give signatures but no text.
+  if (!profile.usesBudget) return { thinking: { type: 'adaptive', display: 'summarized' }, ...effortConfig(level) };
+  if (maxTokens <= MIN_BUDGET_TOKENS || forcesTool(request)) return DISABLED;
+  const wanted = BUDGET_TOKENS[level ?? 'high'] ?? BUDGET_TOKENS.high!;
+  // The answer is paid from the same `max_tokens`, so a budget that does not fit leaves it a quarter.
+  const budget = wanted < maxTokens ? wanted : Math.max(MIN_BUDGET_TOKENS, Math.floor(maxTokens * 0.75));
+  const takesLevel = level && profile.takesEffortToo && profile.efforts?.includes(level);
+  return { thinking: { type: 'enabled', budget_tokens: budget }, ...(takesLevel && effortConfig(level)) };
+}

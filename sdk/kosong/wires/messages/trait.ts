@@ -1,0 +1,23 @@
+import type { JsonObject } from '../../json.ts';
+import type { Media } from '../../media.ts';
+import type { JsonSchema } from '../../message.ts';
+import type { ClaudeProfile } from '../../models/claude.ts';
+import type { WireRequest } from '../wire.ts';
+
+/** How one vendor differs on the Messages wire. What it leaves out is as at Anthropic. */
+export interface MessagesTrait {
+  /** Goes into `origin.vendor`. */
+  name: string;
+  /** A `baseUrl` on one of these hosts chooses the trait. */
+  hosts?: readonly string[];
+  headers?: Record<string, string>;
+  profile?(model: string): ClaudeProfile;
+  /** The fields that set the thinking effort. */
+  thinking?(request: WireRequest): JsonObject;
+  /** Turns with calls need a thinking block, even an empty one. */
+  requiresThinking?(request: WireRequest): boolean;
+  toolName?: RegExp;
+  toolSchema?(schema: JsonSchema): JsonSchema;
+  /** Default: images. */
+  takesMedia?(media: Media): boolean;
+}
