@@ -28,7 +28,7 @@ const ROUTES: Record<ProviderType, Route[]> = {
   anthropic: [MESSAGES],
   openai: [CHAT, RESPONSES],
   openai_responses: [CHAT, RESPONSES],
-  kimi: [CHAT, RESPONSES, MESSAGES, FILES],
+  kimi: [CHAT, RESPONSES, FILES],
   'google-genai': [GEMINI],
   vertexai: [VERTEX],
 };

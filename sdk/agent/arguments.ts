@@ -1,0 +1,32 @@
+import { messageOf } from '../kosong/errors.ts';
+import type { AgentTool } from './tool.ts';
+
+const MAX_DEPTH = 64;
+const MAX_ISSUES_SHOWN = 10;
+
+/**
+ * Parses a call's arguments strictly, or throws what the model must know to mend them. `json` is what the model wrote,
+ * and `input` what the schema made of it.
+ */
+export async function parseArguments(tool: AgentTool, text: string | null): Promise<{ json: unknown; input: unknown }> {
+  let json: unknown;
+  try {
+    json = JSON.parse(text?.trim() || '{}');
+  } catch (error) {
+    throw new Error(`The arguments are cut off, or are not JSON: ${messageOf(error)}`);
+  }
+  if (isDeeperThan(MAX_DEPTH, json)) throw new Error(`The arguments nest more than ${MAX_DEPTH} levels deep.`);
+
+  const result = await tool.input['~standard'].validate(json);
+  if (!result.issues) return { json, input: result.value };
+  const issues = result.issues.slice(0, MAX_ISSUES_SHOWN).map(({ path = [], message }) => {
+    const keys = path.map((segment) => String(typeof segment === 'object' ? segment.key : segment));
+    return `- ${keys.join('.') || 'arguments'}: ${message}`;
+  });
+  throw new Error(`The arguments do not fit the schema of ${tool.name}:\n${issues.join('\n')}`);
+}
+
+function isDeeperThan(levels: number, value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return levels === 0 || Object.values(value).some((child) => isDeeperThan(levels - 1, child));
+}

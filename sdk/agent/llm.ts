@@ -1,0 +1,72 @@
+import type { Abortable } from '../kaos/kaos.ts';
+import type {
+  AuthSource,
+  ChatProvider,
+  Fallback,
+  GenerateResult,
+  Message,
+  ModelCapability,
+  Tool,
+  VideoUpload,
+  VideoURLPart,
+} from '../kosong/index.ts';
+import { withOutcome } from './outcome.ts';
+import { estimateRequest, requestReply, type Target, toTarget } from './request.ts';
+
+/** What `KosongLLM.chat` takes. */
+export interface ChatOptions extends Abortable {
+  system?: string;
+  tools?: readonly Tool[];
+  history: readonly Message[];
+  onTextDelta?: (text: string) => void;
+  onThinkDelta?: (text: string) => void;
+  /** More of a call's JSON arguments. The first of a call may be empty. */
+  onToolCallDelta?: (delta: { toolCallId: string; name: string; argumentsPart: string }) => void;
+}
+
+/** A provider, fitted to what its model can do, for a loop of your own. */
+export class KosongLLM {
+  readonly provider: ChatProvider;
+  /** The one that was given, or else what `getModelCapability` knows. */
+  readonly capability: ModelCapability;
+  readonly #target: Target;
+
+  constructor(options: Fallback) {
+    this.#target = toTarget(options);
+    this.provider = this.#target.provider;
+    this.capability = this.#target.capability;
+  }
+
+  /**
+   * Sends once, with the completion budget clamped to the model's limits, the nearest thinking effort that it takes, and
+   * notes in place of media that it cannot take. It changes neither the provider nor the history, and rejects as
+   * `generate` does.
+   */
+  async chat({ system, tools, history, signal, ...callbacks }: ChatOptions): Promise<GenerateResult> {
+    const usedTokens = estimateRequest(system, tools, history);
+    const request = { targets: [this.#target], system, tools, history, signal, usedTokens, retry: false as const };
+    const reply = withOutcome(requestReply(request));
+    for await (const event of reply) {
+      if (event.type === 'text.delta') callbacks.onTextDelta?.(event.text);
+      if (event.type === 'think.delta') callbacks.onThinkDelta?.(event.text);
+      if (event.type === 'tool.call.delta') {
+        callbacks.onToolCallDelta?.({
+          toolCallId: event.toolCallId,
+          name: event.name,
+          argumentsPart: event.argumentsPart,
+        });
+      }
+    }
+    return reply.value;
+  }
+}
+
+/** Uploads a video, and gives the part that refers to it. */
+export type VideoUploader = (video: VideoUpload, options?: Abortable) => Promise<VideoURLPart>;
+
+/** The provider's upload, for `codingTools`; undefined where its API has none. */
+export function createVideoUploader(provider: ChatProvider, auth?: AuthSource): VideoUploader | undefined {
+  if (!provider.uploadVideo) return undefined;
+  return async (video, options) =>
+    provider.uploadVideo!(video, { ...options, auth: typeof auth === 'function' ? await auth() : auth });
+}

@@ -1,0 +1,41 @@
+import type { ContentPart } from '../kosong/index.ts';
+import { textPart } from '../kosong/message.ts';
+import { excerpt } from './excerpt.ts';
+
+/** One result must not fill the context. */
+const MAX_RESULT_CHARS = 100_000;
+
+/** What a tool gave, as content that every provider takes: well formed, bounded and not empty. */
+export function toContent(output: unknown): ContentPart[] {
+  const parts =
+    Array.isArray(output) && output.length > 0 && output.every(isResultPart)
+      ? output
+      : [textPart(typeof output === 'string' ? output : (JSON.stringify(output) ?? ''))];
+  const content = parts
+    .filter((part) => part.type !== 'text' || part.text.trim())
+    .map((part) => (part.type === 'text' ? textPart(excerpt(part.text, MAX_RESULT_CHARS)) : part));
+  return content.length > 0 ? content : [textPart('[no output]')];
+}
+
+/** Callers' code can throw anything, even a value that cannot become text. */
+export function failureText(thrown: unknown): string {
+  const text: unknown = typeof thrown === 'string' ? thrown : (thrown as Partial<Error> | null | undefined)?.message;
+  return typeof text === 'string' && text ? text : 'It failed, and gave no reason.';
+}
+
+/** Stricter than `isContentPart`: a tool's own data may have a `type` too. */
+function isResultPart(value: unknown): value is ContentPart {
+  const part = value as ContentPart | null | undefined;
+  switch (part?.type) {
+    case 'text':
+      return typeof part.text === 'string';
+    case 'image_url':
+      return typeof part.imageUrl?.url === 'string';
+    case 'audio_url':
+      return typeof part.audioUrl?.url === 'string';
+    case 'video_url':
+      return typeof part.videoUrl?.url === 'string';
+    default:
+      return false;
+  }
+}

@@ -1,0 +1,37 @@
+import * as z from 'zod/mini';
+import { type AgentTool, defineTool } from '../tool.ts';
+import { type FileChangeListener, replaceFile } from './files.ts';
+import { replaceText } from './replace-text.ts';
+import { filePath, filledString, inputSchema } from './schema.ts';
+import { refuseBinary } from './text.ts';
+
+export function editTool(onFileChange?: FileChangeListener): AgentTool {
+  return defineTool({
+    name: 'edit',
+    description: "Replaces text in a file. Write line ends as \\n: the file's own are kept.",
+    input: inputSchema({
+      path: filePath(),
+      oldText: filledString('Exactly as in the file, without line numbers, and long enough to occur only once.'),
+      newText: z.string(),
+      replaceAll: z.optional(z.boolean().check(z.describe('Replace every occurrence.'))),
+    }),
+    async run({ path, ...edit }, context) {
+      const snapshot = await context.kaos.readFile(path, { signal: context.signal });
+      const { text, count, firstLine } = replaceText(decode(path, snapshot.data), edit);
+      await replaceFile(context, path, snapshot, text, onFileChange);
+      return `Edited ${path} ${count > 1 ? `in ${count} places, the first ` : ''}at line ${firstLine}.`;
+    },
+  });
+}
+
+function decode(path: string, data: Uint8Array): string {
+  let text: string;
+  try {
+    // `ignoreBOM` keeps the BOM in the text, so that it is written back.
+    text = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(data);
+  } catch {
+    throw new Error(`${path} is not UTF-8, and an edit would damage it. Convert it first, such as with iconv.`);
+  }
+  refuseBinary(path, text);
+  return text;
+}

@@ -1,0 +1,32 @@
+import { isUnknownCapability, type ModelCapability, UNKNOWN_CAPABILITY } from '../../kosong/index.ts';
+import type { VideoUploader } from '../llm.ts';
+import type { AgentTool } from '../tool.ts';
+import { bashTool } from './bash.ts';
+import { editTool } from './edit.ts';
+import type { FileChangeListener } from './files.ts';
+import { readMediaTool } from './read-media.ts';
+import { readTool } from './read.ts';
+import { globTool, grepTool } from './search.ts';
+import { writeTool } from './write.ts';
+
+/** Options of `codingTools`. */
+export interface CodingToolsOptions {
+  capability?: ModelCapability;
+  /** From `createVideoUploader`. */
+  uploadVideo?: VideoUploader;
+  /** Called after each `write` and `edit`, before its `tool.result`, to show a diff or offer undo. Not for `bash`. */
+  onFileChange?: FileChangeListener;
+}
+
+/**
+ * `read`, `write`, `edit`, `bash`, `glob` and `grep`; and `read_media` if the model takes images, or takes video and
+ * there is an uploader. A model that is known to lack `tool_use` gets none.
+ */
+export function codingTools(options: CodingToolsOptions = {}): AgentTool[] {
+  const { capability = UNKNOWN_CAPABILITY, onFileChange } = options;
+  if (!capability.tool_use && !isUnknownCapability(capability)) return [];
+  const tools = [readTool(), writeTool(onFileChange), editTool(onFileChange), bashTool(), globTool(), grepTool()];
+  const uploadVideo = capability.video_in ? options.uploadVideo : undefined;
+  if (capability.image_in || uploadVideo) tools.push(readMediaTool(capability.image_in, uploadVideo));
+  return tools;
+}

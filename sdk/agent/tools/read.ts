@@ -1,0 +1,70 @@
+import * as z from 'zod/mini';
+import type { DecodeOptions, Kaos } from '../../kaos/kaos.ts';
+import { type AgentTool, defineTool } from '../tool.ts';
+import { hasCode } from './files.ts';
+import { filePath, inputSchema } from './schema.ts';
+import { displayLine, refuseBinary } from './text.ts';
+
+const MAX_LINES = 2000;
+const MAX_CHARS = 60_000;
+
+interface Range {
+  path: string;
+  startLine: number;
+  maxLines: number;
+}
+
+export function readTool(): AgentTool {
+  return defineTool({
+    name: 'read',
+    description:
+      `Reads up to ${MAX_LINES} lines of a text file. ` +
+      'Each line comes after its number and a tab, which are not part of the file.',
+    input: inputSchema({
+      path: filePath(),
+      startLine: z.optional(z.int().check(z.gte(-MAX_LINES), z.describe('From 1. With -20, the last 20 lines.'))),
+      maxLines: z.optional(z.int().check(z.gte(1))),
+    }),
+    readOnly: true,
+    async run({ path, startLine, maxLines = MAX_LINES }, { kaos, signal }) {
+      const range = { path, startLine: startLine || 1, maxLines: Math.min(maxLines, MAX_LINES) };
+      try {
+        return await readPage(kaos, range, { errors: 'strict', signal });
+      } catch (error) {
+        if (!hasCode(error, 'EDECODE')) throw error;
+        const page = await readPage(kaos, range, { errors: 'replace', signal });
+        return `${page}\n[The file is not UTF-8: bytes that do not decode show as \uFFFD, and edit will refuse it.]`;
+      }
+    },
+  });
+}
+
+async function readPage(kaos: Kaos, range: Range, options: DecodeOptions): Promise<string> {
+  const page: string[] = [];
+  let chars = 0;
+  for await (const [number, line] of numberedLines(kaos, range, options)) {
+    chars += line.length;
+    if (page.length === range.maxLines || chars > MAX_CHARS) {
+      return `${page.join('\n')}\n[The file goes on: read from startLine ${number}.]`;
+    }
+    page.push(`${number}\t${line}`);
+  }
+  return (
+    page.join('\n') ||
+    (range.startLine > 1 ? `[The file has fewer than ${range.startLine} lines.]` : '[The file is empty.]')
+  );
+}
+
+/** Yields the range and one line more. Lines counted from the end keep negative numbers, since the rest is not read. */
+async function* numberedLines(kaos: Kaos, range: Range, options: DecodeOptions): AsyncGenerator<[number, string]> {
+  const { path, startLine } = range;
+  const maxLines = startLine > 0 ? range.maxLines + 1 : -startLine;
+  const tail: string[] = [];
+  let number = startLine;
+  for await (const line of kaos.readLines(path, { ...options, startLine, maxLines })) {
+    refuseBinary(path, line);
+    if (startLine > 0) yield [number++, displayLine(line)];
+    else tail.push(displayLine(line));
+  }
+  for (const [index, line] of tail.entries()) yield [index - tail.length, line];
+}

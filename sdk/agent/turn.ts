@@ -1,0 +1,168 @@
+import {
+  APIContextOverflowError,
+  APIRequestTooLargeError,
+  createAssistantMessage,
+  estimateTokens,
+  extractText,
+  type GenerateResult,
+  inputTotal,
+  type Message,
+  type TokenUsage,
+} from '../kosong/index.ts';
+import { Calls } from './calls.ts';
+import { COMPACT_AT, compactedHistory, splitHistory, SUMMARY_SYSTEM, summaryRequest } from './compaction.ts';
+import type { AgentEvent, DoneReason } from './events.ts';
+import { createVideoUploader } from './llm.ts';
+import { Models } from './models.ts';
+import type { AgentOptions } from './options.ts';
+import { withOutcome } from './outcome.ts';
+import { estimateRequest } from './request.ts';
+import { defaultSystemPrompt } from './system-prompt.ts';
+import type { AgentTool } from './tool.ts';
+import { codingTools } from './tools/index.ts';
+
+const DEFAULT_MAX_STEPS = 100;
+/** A summary that overflows is asked for again with half the transcript, up to this many times in all. */
+const SUMMARY_ATTEMPTS = 4;
+
+type Events<Result = void> = AsyncGenerator<AgentEvent, Result>;
+
+/** Too many tokens or too many bytes: a shorter history mends either. */
+export function isOverflow(error: unknown): boolean {
+  return error instanceof APIContextOverflowError || error instanceof APIRequestTooLargeError;
+}
+
+/** The steps of one turn. Whenever `run` returns or throws, each call in `history` has its result. */
+export class Turn {
+  history: Message[];
+  readonly #options: AgentOptions;
+  readonly #signal: AbortSignal;
+  readonly #models: Models;
+  readonly #system: string;
+  readonly #tools: Map<string, AgentTool>;
+  /** The size of the next request: what the provider last counted, and an estimate of what came since. */
+  #usedTokens = 0;
+
+  constructor(options: AgentOptions, signal: AbortSignal) {
+    this.#options = options;
+    this.#signal = signal;
+    this.#models = new Models(options);
+    this.#system = options.system ?? defaultSystemPrompt(options.kaos);
+    const { provider, capability, auth } = this.#models.current;
+    const tools = options.tools ?? codingTools({ capability, uploadVideo: createVideoUploader(provider, auth) });
+    this.#tools = new Map(tools.map((tool) => [tool.name, tool]));
+    this.history = [...options.history];
+    this.#estimateUse();
+  }
+
+  get usage(): TokenUsage {
+    return this.#models.usage;
+  }
+
+  async *run(): Events<DoneReason> {
+    const { kaos, approve, takeMessages, maxSteps = DEFAULT_MAX_STEPS } = this.#options;
+    for (let step = 0; step < maxSteps; step++) {
+      const reply = yield* this.#replyWithinContext();
+      const { message, usage, finishReason } = reply;
+      yield this.#append(message);
+      if (usage && inputTotal(usage) > 0) this.#usedTokens = inputTotal(usage) + usage.output;
+      yield this.#models.count(reply);
+
+      for await (const event of new Calls(reply, { kaos, approve, tools: this.#tools, signal: this.#signal }).run()) {
+        yield event.type === 'message' ? this.#append(event.message) : event;
+      }
+      this.#signal.throwIfAborted();
+
+      const typed = [...(takeMessages?.() ?? [])];
+      for (const message of typed) yield this.#append(message);
+      if (typed.length > 0) continue;
+      if (finishReason === 'filtered') return 'filtered';
+      if (message.toolCalls.length > 0 || finishReason === 'paused') continue;
+      return finishReason === 'truncated' ? 'truncated' : 'completed';
+    }
+    return 'max_steps';
+  }
+
+  async *#replyWithinContext(): Events<GenerateResult> {
+    if (this.#options.compact === false) return yield* this.#reply();
+    const { max_input_tokens, max_context_tokens } = this.#models.current.capability;
+    const limit = max_input_tokens || max_context_tokens || Infinity;
+    if (this.#usedTokens > limit * COMPACT_AT) {
+      try {
+        yield* this.#compact(limit, { keepRecent: true });
+      } catch {
+        // The history is as it was, and may still fit. If the provider is down, the request will say so.
+      }
+    }
+    try {
+      return yield* this.#reply();
+    } catch (error) {
+      // The real limit is below what was just sent, whatever the capability says.
+      if (!isOverflow(error) || !(yield* this.#compact(Math.min(limit, this.#usedTokens), { keepRecent: false })))
+        throw error;
+      return yield* this.#reply();
+    }
+  }
+
+  async *#reply(): Events<GenerateResult> {
+    const reply = withOutcome(
+      this.#models.ask({
+        system: this.#system,
+        tools: [...this.#tools.values()],
+        history: this.history,
+        usedTokens: this.#usedTokens,
+        signal: this.#signal,
+      }),
+    );
+    let shown = '';
+    try {
+      for await (const event of reply) {
+        if (event.type === 'text.delta') shown += event.text;
+        if (event.type === 'retrying') shown = '';
+        yield event;
+      }
+    } catch (error) {
+      // The user has read this text, and may refer to it. Unfinished calls and unsigned thinking could not be sent again.
+      if (this.#signal.aborted && shown.trim()) yield this.#append(createAssistantMessage(shown));
+      throw error;
+    }
+    return reply.value;
+  }
+
+  /** Replaces the older messages by a summary, and says whether there were any. If it throws, nothing is replaced. */
+  async *#compact(contextTokens: number, { keepRecent }: { keepRecent: boolean }): Events<boolean> {
+    const split = splitHistory(this.history, contextTokens, keepRecent);
+    if (!split) return false;
+    for (let attempt = 1; ; attempt++) {
+      const history = [summaryRequest(split, contextTokens / 2 ** (attempt - 1))];
+      const usedTokens = estimateRequest(SUMMARY_SYSTEM, [], history);
+      const reply = withOutcome(
+        this.#models.ask({ system: SUMMARY_SYSTEM, history, usedTokens, signal: this.#signal }),
+      );
+      try {
+        for await (const event of reply) if (!event.type.endsWith('.delta')) yield event;
+      } catch (error) {
+        if (isOverflow(error) && attempt < SUMMARY_ATTEMPTS) continue;
+        throw error;
+      }
+      yield this.#models.count(reply.value);
+      const summary = extractText(reply.value.message).trim();
+      const { finishReason } = reply.value;
+      if (!summary || finishReason === 'filtered' || finishReason === 'truncated') return false;
+      this.history = compactedHistory(split, summary);
+      this.#estimateUse();
+      yield { type: 'compacted', history: [...this.history] };
+      return true;
+    }
+  }
+
+  #append(message: Message): AgentEvent {
+    this.#usedTokens += estimateTokens(message);
+    this.history.push(message);
+    return { type: 'message', message };
+  }
+
+  #estimateUse(): void {
+    this.#usedTokens = estimateRequest(this.#system, [...this.#tools.values()], this.history);
+  }
+}
