@@ -16,7 +16,15 @@ export default defineConfig(({ mode }) => ({
   root: mode === 'test' ? '.' : 'web-demo',
   base: './',
   resolve,
-  build: { outDir: '../dist/web', emptyOutDir: true },
+  build: {
+    outDir: '../dist/web',
+    emptyOutDir: true,
+    license: { fileName: 'licenses.md' },
+    // For older browsers `light-dark()` would be rewritten, and no longer follow the theme that the user picks.
+    cssTarget: ['chrome123', 'firefox120', 'safari17.5'],
+    // What the first screen needs comes in one file.
+    rolldownOptions: { output: { codeSplitting: { groups: [{ name: 'first-screen', tags: ['$initial'] }] } } },
+  },
   test: {
     projects: [
       {

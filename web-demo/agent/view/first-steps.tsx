@@ -1,0 +1,41 @@
+import type { VNode } from 'preact';
+import { showOwnModelForm } from '../../models/model-picker.tsx';
+import { chosenModel, gateway } from '../../models/models.ts';
+import { startTour } from '../send.ts';
+
+/** What to do next: add a model or, in an empty conversation, ask for something. */
+export function FirstSteps({ isEmpty }: { isEmpty: boolean }): VNode | null {
+  if (chosenModel.value) {
+    return isEmpty ? (
+      <div class="first-steps">
+        <h2>What shall we work on?</h2>
+        <p class="muted">
+          The agent reads and searches this workspace freely. It asks before it edits or runs anything.
+        </p>
+      </div>
+    ) : null;
+  }
+  if (!gateway.value) return null;
+  return (
+    <div class="first-steps">
+      <h2>No model yet</h2>
+      {gateway.value.problem && <p class="notice error">The gateway gave no models. {gateway.value.problem}</p>}
+      <p class="muted">Start the daemon again with a key, in its environment or in a file:</p>
+      <pre>{'ANTHROPIC_API_KEY=… kaos-daemon\nkaos-daemon --env-file .env\nkaos-daemon --llm ollama'}</pre>
+      <p class="muted">
+        <code>OPENAI_API_KEY</code>, <code>GEMINI_API_KEY</code> and <code>MOONSHOT_API_KEY</code> work too, as they do
+        with <code>npm start</code>. A Worker takes them as secrets.
+      </p>
+      <div class="actions">
+        <button class="button primary" onClick={showOwnModelForm}>
+          Use a key in this browser
+        </button>
+        {isEmpty && (
+          <button class="button" onClick={startTour}>
+            Take the scripted tour
+          </button>
+        )}
+      </div>
+    </div>
+  );
+}

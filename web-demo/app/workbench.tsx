@@ -1,0 +1,109 @@
+import { Code, FolderTree, MessageSquare, Moon, Search, SquareTerminal, Sun, type LucideIcon } from 'lucide-preact';
+import type { ComponentChildren, VNode } from 'preact';
+import { useRef } from 'preact/hooks';
+import { AgentPane } from '../agent/view/agent-pane.tsx';
+import { kaos } from '../connection/connection.ts';
+import { LinkBanner, LinkStatus } from '../connection/link-status.tsx';
+import { EditorPane } from '../editor/editor-pane.tsx';
+import { FilesPane } from '../files/files-pane.tsx';
+import { nameOf } from '../files/paths.ts';
+import { showQuickOpen } from '../files/quick-open.tsx';
+import { TerminalPane } from '../terminal/terminal-pane.tsx';
+import { CurrentDialog } from '../ui/dialog.tsx';
+import { IconButton } from '../ui/icon-button.tsx';
+import { Splitter } from '../ui/splitter.tsx';
+import { Toasts } from '../ui/toasts.tsx';
+import { agentWidth, filesWidth, isShown, terminalHeight, togglePane, type Pane } from './layout.ts';
+import { theme, toggleTheme } from './theme.ts';
+
+const PANES: Record<Pane, { label: string; icon: LucideIcon }> = {
+  files: { label: 'Files', icon: FolderTree },
+  editor: { label: 'Editor', icon: Code },
+  terminal: { label: 'Terminal', icon: SquareTerminal },
+  agent: { label: 'Agent', icon: MessageSquare },
+};
+
+const SIZES = {
+  files: { size: filesWidth, edge: 'right' },
+  terminal: { size: terminalHeight, edge: 'top' },
+  agent: { size: agentWidth, edge: 'left' },
+} as const;
+
+/** A pane is first drawn when it is first shown. Hidden again, it keeps its state. */
+function PaneFrame({ pane, children }: { pane: Pane; children: ComponentChildren }): VNode {
+  const wasShown = useRef(false);
+  wasShown.current ||= isShown(pane);
+  const { label } = PANES[pane];
+  const sizing = pane === 'editor' ? undefined : SIZES[pane];
+  return (
+    <section
+      class={`pane ${pane}-pane`}
+      aria-label={label}
+      hidden={!isShown(pane)}
+      style={sizing && { '--size': `${sizing.size.value}px` }}
+    >
+      {wasShown.current && children}
+      {sizing && <Splitter label={`Resize ${label}`} {...sizing} />}
+    </section>
+  );
+}
+
+function PaneSwitch(): VNode {
+  return (
+    <nav class="pane-switch" aria-label="Panes">
+      {(Object.keys(PANES) as Pane[]).map((pane) => {
+        const { label, icon: Icon } = PANES[pane];
+        return (
+          <button data-pane={pane} aria-pressed={isShown(pane)} onClick={() => togglePane(pane)}>
+            <Icon /> {label}
+          </button>
+        );
+      })}
+    </nav>
+  );
+}
+
+function TopBar(): VNode {
+  const isDark = theme.value === 'dark';
+  return (
+    <header class="top-bar">
+      <h1 class="clip" title={kaos.getcwd()}>
+        <span class="muted">kaos /</span> {nameOf(kaos.getcwd())}
+      </h1>
+      <LinkStatus />
+      <span class="spacer" />
+      <IconButton icon={Search} label="Go to file" onClick={showQuickOpen} />
+      <IconButton icon={isDark ? Sun : Moon} label={isDark ? 'Light theme' : 'Dark theme'} onClick={toggleTheme} />
+    </header>
+  );
+}
+
+export function Workbench(): VNode {
+  return (
+    <div class="workbench">
+      <TopBar />
+      <PaneSwitch />
+      <main>
+        <LinkBanner />
+        <div class="panes">
+          <PaneFrame pane="files">
+            <FilesPane />
+          </PaneFrame>
+          <div class="middle">
+            <PaneFrame pane="editor">
+              <EditorPane />
+            </PaneFrame>
+            <PaneFrame pane="terminal">
+              <TerminalPane />
+            </PaneFrame>
+          </div>
+          <PaneFrame pane="agent">
+            <AgentPane />
+          </PaneFrame>
+        </div>
+        <Toasts />
+      </main>
+      <CurrentDialog />
+    </div>
+  );
+}

@@ -1,0 +1,141 @@
+import type { VNode } from 'preact';
+import { useEffect, useMemo } from 'preact/hooks';
+import { SHORTCUTS } from '../app/shortcuts.ts';
+import { kaos } from '../connection/connection.ts';
+import { downloadFile } from '../files/actions.ts';
+import { nameOf } from '../files/paths.ts';
+import { lazy } from '../ui/lazy.tsx';
+import { TabStrip } from '../ui/tab-strip.tsx';
+import { attempt } from '../ui/toasts.tsx';
+import type { Tab } from './tab.ts';
+import { activeTab, closeTab, openFile, saveActiveTab, tabs } from './tabs.ts';
+
+const CodeEditor = lazy(async () => (await import('./code-editor.tsx')).CodeEditor);
+
+function Welcome(): VNode {
+  return (
+    <div class="centered">
+      <p class="muted">Open a file, or ask the agent for a change.</p>
+      <div class="shortcuts">
+        {SHORTCUTS.filter(({ onWelcome }) => onWelcome).map(({ label, keys, run }) => (
+          <button onClick={run}>
+            {label} <kbd>{keys}</kbd>
+          </button>
+        ))}
+      </div>
+    </div>
+  );
+}
+
+function DiskBanner({ tab }: { tab: Tab }): VNode | null {
+  const disk = tab.disk.value;
+  if (!tab.isStale) return null;
+  if (disk?.kind === 'missing') return <p class="banner">This file was deleted. Saving creates it again.</p>;
+  if (!tab.inConflict.value) {
+    return (
+      <div class="banner">
+        <p>This file changed on disk while you were editing it.</p>
+        <button class="button" onClick={() => (tab.inConflict.value = true)}>
+          Compare
+        </button>
+      </div>
+    );
+  }
+  return (
+    <div class="banner" role="alert">
+      <p>
+        <strong>Not saved: this file changed on disk.</strong>{' '}
+        {disk?.kind === 'notice' ? disk.notice : 'Red lines are on disk, and green lines are yours.'}
+      </p>
+      <div class="actions">
+        <button class="button" onClick={() => attempt('save a copy', tab.saveCopy().then(openFile))}>
+          Keep both files
+        </button>
+        <button class="button" onClick={() => attempt('save', tab.overwrite())}>
+          Overwrite the disk
+        </button>
+        <button class="button" onClick={() => tab.revert()}>
+          Discard mine
+        </button>
+      </div>
+    </div>
+  );
+}
+
+function Image({ image, path }: { image: Blob; path: string }): VNode {
+  const url = useMemo(() => URL.createObjectURL(image), [image]);
+  useEffect(() => () => URL.revokeObjectURL(url), [url]);
+  return <img class="picture" src={url} alt={path} />;
+}
+
+/** An SVG is edited as text and shown as an image, in which its scripts do not run and nothing is fetched. */
+function SvgPreview({ tab }: { tab: Tab }): VNode {
+  const url = `data:image/svg+xml,${encodeURIComponent(tab.text.value.toWellFormed())}`;
+  return <img class="picture preview" src={url} alt={tab.path} />;
+}
+
+function TabContent({ tab }: { tab: Tab }): VNode {
+  const disk = tab.disk.value;
+  if (tab.base.value) {
+    return (
+      <>
+        <DiskBanner tab={tab} />
+        {/\.svg$/i.test(tab.path) && <SvgPreview tab={tab} />}
+        <CodeEditor tab={tab} />
+      </>
+    );
+  }
+  return (
+    <div class="centered">
+      {disk?.kind === 'image' && <Image image={disk.image} path={tab.path} />}
+      {disk?.kind === 'missing' && <p class="muted">This file does not exist any more.</p>}
+      {disk?.kind === 'notice' && (
+        <>
+          <p class="muted">{disk.notice}</p>
+          <button class="button" onClick={() => attempt('download the file', downloadFile(tab.path))}>
+            Download
+          </button>
+        </>
+      )}
+    </div>
+  );
+}
+
+function TabFooter({ tab }: { tab: Tab }): VNode {
+  const format = tab.base.value?.format;
+  const canSave = tab.isDirty.value || (tab.isStale && tab.disk.value?.kind === 'missing');
+  return (
+    <div class="editor-footer">
+      <span class="clip">{tab.path}</span>
+      <span class="spacer" />
+      {!kaos.features.write && <span>Read-only</span>}
+      {format && <span>{`UTF-8${format.bom ? ' with BOM' : ''} · ${format.crlf ? 'CRLF' : 'LF'}`}</span>}
+      {canSave && (
+        <button class="link" disabled={tab.isSaving.value} onClick={saveActiveTab}>
+          {tab.isSaving.value ? 'Saving…' : 'Save'}
+        </button>
+      )}
+    </div>
+  );
+}
+
+export function EditorPane(): VNode {
+  const tab = activeTab.value;
+  if (!tab) return <Welcome />;
+  return (
+    <>
+      <div class="pane-header">
+        <TabStrip
+          label="Open files"
+          tabs={tabs.value}
+          active={tab}
+          describe={({ path, isDirty }) => ({ name: nameOf(path), title: path, unsaved: isDirty.value })}
+          onSelect={({ path }) => openFile(path)}
+          onClose={(closing) => attempt(`save ${nameOf(closing.path)}`, closeTab(closing))}
+        />
+      </div>
+      <TabContent key={tab} tab={tab} />
+      <TabFooter tab={tab} />
+    </>
+  );
+}

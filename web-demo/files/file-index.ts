@@ -1,0 +1,33 @@
+// The workspace's file names, for quick open and for mentions.
+import { signal } from '@preact/signals';
+import { go, prepare, type Prepared } from 'fuzzysort';
+import { coalesced } from '../app/storage.ts';
+import { kaos } from '../connection/connection.ts';
+import { parentOf, workspacePath } from './paths.ts';
+
+export const MAX_INDEXED_PATHS = 200_000;
+const PATHS_PER_TASK = 2000;
+
+/** Undefined until the first listing is complete. */
+export const fileIndex = signal<{ files: Prepared[]; isComplete: boolean }>();
+
+/** Lists the files again. The old index answers until the new one is there. */
+export const refreshFileIndex = coalesced(async () => {
+  const paths: Prepared[] = [];
+  const folders = new Set<string>();
+  for await (const found of kaos.glob('.', '**/*', { gitignore: true })) {
+    const path = workspacePath(found);
+    folders.add(parentOf(path));
+    if (paths.push(prepare(path)) === MAX_INDEXED_PATHS) break;
+    // Paths that have already arrived are yielded without a pause, in which the page could not draw.
+    if (paths.length % PATHS_PER_TASK === 0) await new Promise((resolve) => setTimeout(resolve));
+  }
+  const files = paths.filter(({ target }) => !folders.has(target));
+  fileIndex.value = { files, isComplete: paths.length < MAX_INDEXED_PATHS };
+});
+
+/** The paths that match `query` best, where letters may be left out. */
+export function findFiles(query: string, limit: number): string[] {
+  const files = fileIndex.value?.files ?? [];
+  return (query.trim() ? go(query, files, { limit, threshold: 0 }) : files.slice(0, limit)).map(({ target }) => target);
+}

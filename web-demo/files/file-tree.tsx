@@ -1,0 +1,148 @@
+import { useSignal } from '@preact/signals';
+import { ChevronRight, Ellipsis, File, FilePlus, FolderPlus, Upload } from 'lucide-preact';
+import type { VNode } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
+import { onFocusRequest } from '../app/layout.ts';
+import { kaos } from '../connection/connection.ts';
+import { openFile } from '../editor/tabs.ts';
+import { chooseFiles } from '../ui/choose-files.ts';
+import { IconButton } from '../ui/icon-button.tsx';
+import { Menu, type MenuProps } from '../ui/menu.tsx';
+import { attempt } from '../ui/toasts.tsx';
+import { VirtualList } from '../ui/virtual-list.tsx';
+import { createFile, createFolder, downloadFile, remove, rename, upload } from './actions.ts';
+import { parentOf, ROOT } from './paths.ts';
+import { expanded, listings, rows, selectedPath, setExpanded, type TreeNode } from './tree.ts';
+
+const selected = (): TreeNode | undefined => rows.value.find((node) => node.path === selectedPath.value);
+
+/** Where a new file goes when the user points at `node`. */
+const folderAt = (node?: TreeNode): string => (!node ? ROOT : node.isFolder ? node.path : parentOf(node.path));
+
+/** The entries of the menu on `node`, or on the empty space below the tree. */
+function actionsFor(node?: TreeNode): MenuProps['items'] {
+  const folder = folderAt(node);
+  const { write } = kaos.features;
+  return {
+    ...(write && {
+      'New file': () => attempt('create the file', createFile(folder)),
+      'New folder': () => attempt('create the folder', createFolder(folder)),
+      'Upload files': () =>
+        attempt(
+          'upload',
+          chooseFiles().then((files) => upload(folder, files)),
+        ),
+    }),
+    ...(node?.isFolder === false && { Download: () => attempt(`download ${node.name}`, downloadFile(node.path)) }),
+    ...(write &&
+      node && {
+        Rename: () => attempt(`rename ${node.name}`, rename(node)),
+        Delete: () => attempt(`delete ${node.name}`, remove(node)),
+      }),
+  };
+}
+
+function activate({ path, isFolder }: TreeNode): void {
+  selectedPath.value = path;
+  if (isFolder) setExpanded(path, !expanded.value.has(path));
+  else openFile(path);
+}
+
+function onKeyDown(event: KeyboardEvent): void {
+  const node = selected();
+  if (!node) return;
+  const isOpen = node.isFolder && expanded.value.has(node.path);
+  const { Rename, Delete } = actionsFor(node);
+  const action = {
+    Enter: () => activate(node),
+    ' ': () => activate(node),
+    ArrowRight: () => node.isFolder && setExpanded(node.path, true),
+    ArrowLeft: () => (isOpen ? activate(node) : node.depth > 0 && (selectedPath.value = parentOf(node.path))),
+    F2: Rename,
+    Delete,
+  }[event.key];
+  if (!action) return;
+  event.preventDefault();
+  action();
+}
+
+function onDrop(event: DragEvent, node?: TreeNode): void {
+  event.preventDefault();
+  event.stopPropagation();
+  attempt('upload', upload(folderAt(node), [...event.dataTransfer!.files]));
+}
+
+export function FileTreeButtons(): VNode {
+  const buttons = Object.entries({ 'New file': FilePlus, 'New folder': FolderPlus, 'Upload files': Upload });
+  return (
+    <>
+      {kaos.features.write &&
+        buttons.map(([label, icon]) => (
+          <IconButton icon={icon} label={label} onClick={() => actionsFor(selected())[label]!()} />
+        ))}
+    </>
+  );
+}
+
+export function FileTree(): VNode {
+  const element = useRef<HTMLDivElement>(null);
+  const menu = useSignal<Omit<MenuProps, 'onClose'>>();
+  const focus = (): void => element.current!.querySelector<HTMLElement>('[role=tree]')?.focus();
+  useEffect(() => onFocusRequest('files', focus), []);
+
+  function openMenu(event: MouseEvent, node?: TreeNode): void {
+    event.preventDefault();
+    event.stopPropagation();
+    selectedPath.value = node?.path;
+    const items = actionsFor(node);
+    if (Object.keys(items).length > 0) menu.value = { x: event.clientX, y: event.clientY, items };
+  }
+
+  function closeMenu(): void {
+    menu.value = undefined;
+    focus();
+  }
+
+  return (
+    <div ref={element} class="file-tree" onDragOver={(event) => event.preventDefault()} onDrop={onDrop}>
+      {listings.value.get(ROOT)?.length === 0 && (
+        <p class="empty">This folder is empty. Create a file, or drop one here.</p>
+      )}
+      {rows.value.length > 0 && (
+        <VirtualList
+          id="file"
+          role="tree"
+          label="Files"
+          rows={rows.value}
+          active={rows.value.indexOf(selected()!)}
+          onActive={(node) => (selectedPath.value = node.path)}
+          onKeyDown={onKeyDown}
+          // The menu key fires this too, with no button, and means the selected row.
+          onContextMenu={(event) => openMenu(event, event.button === 2 ? undefined : selected())}
+        >
+          {(node, place) => (
+            <div
+              {...place}
+              key={node.path}
+              class="row"
+              role="treeitem"
+              title={node.path}
+              aria-label={node.name}
+              aria-level={node.depth + 1}
+              aria-expanded={node.isFolder ? expanded.value.has(node.path) : undefined}
+              onClick={() => activate(node)}
+              onContextMenu={(event) => openMenu(event, node)}
+              onDrop={(event) => onDrop(event, node)}
+            >
+              <span class="indent" style={{ '--depth': node.depth }} />
+              {node.isFolder ? <ChevronRight class="chevron" /> : <File />}
+              <span class="clip">{node.name}</span>
+              <IconButton icon={Ellipsis} label="Actions" tabIndex={-1} onClick={(event) => openMenu(event, node)} />
+            </div>
+          )}
+        </VirtualList>
+      )}
+      {menu.value && <Menu {...menu.value} onClose={closeMenu} />}
+    </div>
+  );
+}

@@ -1,0 +1,38 @@
+import { useSignal } from '@preact/signals';
+import type { VNode } from 'preact';
+import { openFile } from '../editor/tabs.ts';
+import { closeDialog, Dialog, showDialog } from '../ui/dialog.tsx';
+import { useFileChoices } from './file-choices.tsx';
+import { reveal } from './tree.ts';
+
+function open(path: string): void {
+  closeDialog();
+  reveal(path);
+  openFile(path);
+}
+
+function QuickOpen(): VNode {
+  const query = useSignal('');
+  const choices = useFileChoices('quick-open', query.value, open);
+  return (
+    <Dialog label="Go to file" class="quick-open">
+      <input
+        role="combobox"
+        aria-label="File name"
+        aria-expanded
+        aria-controls="quick-open"
+        aria-activedescendant={choices.field['aria-activedescendant']}
+        placeholder="Go to file"
+        autocapitalize="off"
+        spellcheck={false}
+        onInput={(event) => (query.value = event.currentTarget.value)}
+        onKeyDown={choices.onKeyDown}
+      />
+      {choices.list}
+    </Dialog>
+  );
+}
+
+export function showQuickOpen(): void {
+  showDialog(<QuickOpen />);
+}

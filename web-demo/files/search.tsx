@@ -1,0 +1,124 @@
+import { useSignal } from '@preact/signals';
+import type { GrepLine, GrepOptions } from 'kaos-sdk/kaos';
+import { CaseSensitive, Regex } from 'lucide-preact';
+import type { VNode } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
+import { onFocusRequest } from '../app/layout.ts';
+import { kaos } from '../connection/connection.ts';
+import { openFile } from '../editor/tabs.ts';
+import { counted } from '../ui/format.ts';
+import { IconButton } from '../ui/icon-button.tsx';
+import { messageOf } from '../ui/toasts.tsx';
+import { VirtualList } from '../ui/virtual-list.tsx';
+import { PathLabel } from './file-choices.tsx';
+import { workspacePath } from './paths.ts';
+
+const MAX_MATCHES = 2000;
+const TYPING_PAUSE_MS = 200;
+const MAX_SHOWN_CHARS = 200;
+
+/** A matching line or, with no text, the heading of a file's matches. */
+type Row = Pick<GrepLine, 'path' | 'line'> & { text?: string };
+
+async function search(pattern: string, options: GrepOptions): Promise<{ rows: Row[]; summary: string }> {
+  const matches: GrepLine[] = [];
+  for await (const match of kaos.grep('.', pattern, { ...options, maxResults: MAX_MATCHES })) matches.push(match);
+  const files = [...Map.groupBy(matches, (match) => workspacePath(match.path))].sort(([a], [b]) => (a < b ? -1 : 1));
+  const rows = files.flatMap(([path, lines]): Row[] => [
+    { path, line: lines[0]!.line },
+    ...lines.map(({ line, text }) => ({ path, line, text: text.trim().slice(0, MAX_SHOWN_CHARS) })),
+  ]);
+  const found = `${counted(matches.length, 'line')} in ${counted(files.length, 'file')}`;
+  if (matches.length === 0) return { rows, summary: 'Nothing found. Files that git ignores are left out.' };
+  return { rows, summary: matches.length < MAX_MATCHES ? found : `The first ${found}. Narrow the search for more.` };
+}
+
+export function Search(): VNode {
+  const input = useRef<HTMLInputElement>(null);
+  const pattern = useSignal('');
+  const matchCase = useSignal(false);
+  const isRegex = useSignal(false);
+  const repeats = useSignal(0);
+  const result = useSignal({ rows: [] as Row[], summary: '' });
+  const active = useSignal(-1);
+  useEffect(() => onFocusRequest('search', () => input.current!.select()), []);
+
+  useEffect(() => {
+    const stop = new AbortController();
+    const show = (found: typeof result.value): void => {
+      if (stop.signal.aborted) return;
+      result.value = found;
+      active.value = -1;
+    };
+    if (!pattern.value) return show({ rows: [], summary: 'Searches the saved files of this workspace.' });
+    const options = { ignoreCase: !matchCase.value, fixed: !isRegex.value, signal: stop.signal };
+    const timer = setTimeout(() => {
+      result.value = { ...result.value, summary: 'Searching…' };
+      search(pattern.value, options).then(show, (error: unknown) => show({ rows: [], summary: messageOf(error) }));
+    }, TYPING_PAUSE_MS);
+    return () => {
+      clearTimeout(timer);
+      stop.abort();
+    };
+  }, [pattern.value, matchCase.value, isRegex.value, repeats.value]);
+
+  const { rows, summary } = result.value;
+  function open(index: number): void {
+    active.value = index;
+    if (rows[index]) openFile(rows[index].path, rows[index].line);
+  }
+
+  return (
+    <div class="search">
+      <div class="search-field">
+        <input
+          ref={input}
+          type="search"
+          aria-label="Search in files"
+          placeholder="Search in files"
+          spellcheck={false}
+          onInput={(event) => (pattern.value = event.currentTarget.value)}
+          onKeyDown={(event) => event.key === 'Enter' && repeats.value++}
+        />
+        <IconButton
+          icon={CaseSensitive}
+          label="Match case"
+          aria-pressed={matchCase.value}
+          onClick={() => (matchCase.value = !matchCase.value)}
+        />
+        <IconButton
+          icon={Regex}
+          label="Regular expression"
+          aria-pressed={isRegex.value}
+          onClick={() => (isRegex.value = !isRegex.value)}
+        />
+      </div>
+      <p class="search-summary" role="status">
+        {summary}
+      </p>
+      {rows.length > 0 && (
+        <VirtualList
+          id="match"
+          role="listbox"
+          label="Matches"
+          rows={rows}
+          active={active.value}
+          onActive={(_, index) => (active.value = index)}
+          onKeyDown={(event) => event.key === 'Enter' && open(active.value)}
+        >
+          {({ path, line, text }, place, index) => (
+            <div {...place} key={index} class="row" role="option" title={path} onClick={() => open(index)}>
+              {text === undefined ? (
+                <PathLabel path={path} />
+              ) : (
+                <code class="clip match">
+                  <span class="muted">{line}</span> {text}
+                </code>
+              )}
+            </div>
+          )}
+        </VirtualList>
+      )}
+    </div>
+  );
+}

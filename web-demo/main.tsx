@@ -1,0 +1,47 @@
+import { render, type VNode } from 'preact';
+import { runningTurn } from './agent/send.ts';
+import { runShortcut } from './app/shortcuts.ts';
+import { isWriting } from './app/storage.ts';
+import { Workbench } from './app/workbench.tsx';
+import { connect, kaos, link } from './connection/connection.ts';
+import { SignIn } from './connection/sign-in.tsx';
+import { takeTokenFromAddress, token } from './connection/token.ts';
+import { restoreConversation } from './conversations/current.ts';
+import { restoreTabs } from './editor/tabs.ts';
+import { nameOf } from './files/paths.ts';
+import { startTree } from './files/tree.ts';
+import { loadModels } from './models/models.ts';
+import './styles/index.css';
+import { restoreTerminals } from './terminal/terminals.ts';
+import { attempt } from './ui/toasts.tsx';
+
+const root = document.getElementById('app')!;
+const showAlone = (content: VNode): void => render(<main class="centered">{content}</main>, root);
+
+async function openWorkbench(): Promise<void> {
+  document.title = `${nameOf(kaos.getcwd())} · kaos`;
+  // A daemon that comes back may have been given a key meanwhile.
+  link.subscribe(({ state }) => void (state === 'connected' && loadModels()));
+
+  const restoring = [startTree(), restoreTabs(), restoreTerminals(), restoreConversation()];
+  for (const work of restoring) attempt('restore all of your last visit', work);
+  await Promise.allSettled(restoring);
+  render(<Workbench />, root);
+
+  addEventListener('keydown', runShortcut);
+  addEventListener('beforeunload', (event) => (runningTurn.value || isWriting()) && event.preventDefault());
+  // Without a goodbye, the daemon would keep this page's watches and commands for minutes, in case it came back.
+  addEventListener('pagehide', () => void kaos.close());
+  addEventListener('pageshow', (event) => event.persisted && location.reload());
+}
+
+takeTokenFromAddress();
+// A link that differs from this page only in its fragment loads nothing by itself.
+addEventListener('hashchange', () => takeTokenFromAddress() && location.reload());
+
+if (token()) {
+  showAlone(<p class="muted">Connecting…</p>);
+  connect().then(openWorkbench, (error: unknown) => showAlone(<SignIn error={error} />));
+} else {
+  showAlone(<SignIn />);
+}

@@ -1,0 +1,44 @@
+import type { VNode } from 'preact';
+import { showDialog } from '../ui/dialog.tsx';
+import { lazy } from '../ui/lazy.tsx';
+import { chosenId, chosenModel, effort, efforts, idOf, wantedEffort, models } from './models.ts';
+
+const OwnModelForm = lazy(async () => (await import('./own-model-form.tsx')).OwnModelForm);
+
+export function showOwnModelForm(): void {
+  showDialog(<OwnModelForm />);
+}
+
+export function ModelPicker(): VNode | null {
+  const chosen = chosenModel.value;
+  if (!chosen) return null;
+  return (
+    <>
+      <select
+        aria-label="Model"
+        value={idOf(chosen)}
+        onChange={(event) => (chosenId.value = event.currentTarget.value)}
+      >
+        {[...Map.groupBy(models.value, ({ group }) => group)].map(([group, members]) => (
+          <optgroup key={group} label={group}>
+            {members.map((each) => (
+              <option value={idOf(each)}>{each.model}</option>
+            ))}
+          </optgroup>
+        ))}
+      </select>
+      {efforts.value.length > 0 && (
+        <select
+          aria-label="Thinking effort"
+          value={effort.value ?? ''}
+          onChange={(event) => (wantedEffort.value = event.currentTarget.value)}
+        >
+          <option value="">Thinking: default</option>
+          {efforts.value.map((level) => (
+            <option value={level}>Thinking: {level}</option>
+          ))}
+        </select>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,46 @@
+import { signal } from '@preact/signals';
+import type { ComponentChildren, VNode } from 'preact';
+import { useLayoutEffect, useRef } from 'preact/hooks';
+
+const current = signal<VNode | null>(null);
+
+/** Shows a `<Dialog>`, in place of any other. */
+export function showDialog(dialog: VNode): void {
+  current.value = dialog;
+}
+
+export function closeDialog(): void {
+  current.value = null;
+}
+
+export function CurrentDialog(): VNode | null {
+  return current.value;
+}
+
+interface DialogProps {
+  label: string;
+  class?: string;
+  onCancel?: () => void;
+  children: ComponentChildren;
+}
+
+/** The browser's own modal, which holds the focus, gives it back and closes on Escape. */
+export function Dialog({ label, class: className, onCancel = closeDialog, children }: DialogProps): VNode {
+  const element = useRef<HTMLDialogElement>(null);
+  useLayoutEffect(() => {
+    const dialog = element.current!;
+    dialog.showModal();
+    return () => dialog.close();
+  }, []);
+  return (
+    <dialog
+      ref={element}
+      class={className}
+      aria-label={label}
+      onCancel={onCancel}
+      onMouseDown={(event) => event.target === element.current && onCancel()}
+    >
+      <div class="dialog-body">{children}</div>
+    </dialog>
+  );
+}
