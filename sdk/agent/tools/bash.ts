@@ -37,7 +37,7 @@ export function bashTool(): AgentTool {
         (exited) => (exited ? undefined : `timed out after ${timeoutMs} ms, and was killed`),
         (error: Error) => (signal.aborted ? 'aborted, and was killed' : `no exit code: ${error.message}`),
       );
-      if (interruption) await terminate(child);
+      if (interruption) await terminate(child, false);
 
       // A background job that holds the pipe must not hold up the call. It still dies if the turn is aborted.
       const stopListening = onAbort(signal, () => void child.kill('SIGKILL').catch(() => {}));
