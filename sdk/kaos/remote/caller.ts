@@ -119,7 +119,7 @@ export class Caller {
   onFrame(frame: Frame): void {
     if (!this.session.accept(frame)) return;
     const call = this.calls.get(frame.call);
-    if (frame.type === RESULT) call?.succeed(decodeJson(frame.payload));
+    if (frame.type === RESULT) call?.succeed(decodeJson(frame.payload) ?? undefined);
     else if (frame.type === ERROR) call?.fail(decodeError(frame.payload));
     else deliverToLane(call, frame);
   }

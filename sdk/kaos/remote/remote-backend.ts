@@ -77,11 +77,11 @@ export function remoteBackend(connection: Connection): Backend {
     readLines: async (path, options) => openFile(await call('readLines', { path }, options, 1)),
 
     write: async (path, data, options) => (await call('write', { path }, options, 0, data)).result,
-    mkdir: async (path, options) => void (await call('mkdir', { path }, options)),
-    remove: async (path, options) => void (await call('remove', { path }, options)),
-    rename: async (from, to, options) => void (await call('rename', { from, to }, options)),
-    chmod: async (path, mode, options) => void (await call('chmod', { path, mode }, options)),
-    symlink: async (target, path, options) => void (await call('symlink', { target, path }, options)),
+    mkdir: (path, options) => ask('mkdir', { path }, options),
+    remove: (path, options) => ask('remove', { path }, options),
+    rename: (from, to, options) => ask('rename', { from, to }, options),
+    chmod: (path, mode, options) => ask('chmod', { path, mode }, options),
+    symlink: (target, path, options) => ask('symlink', { target, path }, options),
 
     glob: (path, pattern, options) =>
       walk(call('glob', { path, pattern }, options, 1), options, (path) =>

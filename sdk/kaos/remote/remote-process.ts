@@ -33,8 +33,8 @@ export function remoteProcess(
       abort: (error) => input.end(named ? { error } : undefined),
     }),
     wait: () => exited,
-    kill: async (signal) => void (await request(caller, 'kill', { handle, signal })),
-    resize: async (cols, rows) => void (await request(caller, 'resize', { handle, cols, rows })),
+    kill: async (signal) => (await request(caller, 'kill', { handle, signal })).result,
+    resize: async (cols, rows) => (await request(caller, 'resize', { handle, cols, rows })).result,
     async dispose() {
       if (disposed) return;
       disposed = true;

@@ -12,7 +12,9 @@ export function jsonLines(batches: AsyncIterable<unknown[]> | Iterable<unknown[]
         if (done) controller.close();
         else controller.enqueue(value);
       },
-      cancel: async () => void (await lines.return()),
+      async cancel() {
+        await lines.return();
+      },
     },
     { highWaterMark: 0 },
   );

@@ -1,0 +1,72 @@
+/** Sockets between clients and `network.host`, in virtual time, which fail in every way that real ones do. */
+export function simulatedNetwork(clock, { latencyMs = 1, bytesPerMs = Infinity } = {}) {
+  const network = {
+    host: undefined as any,
+    offline: false,
+    /** The odds that a message meets a fault, while any are left. */
+    faultOdds: 0,
+    faultsLeft: 0,
+    sockets: [] as any[],
+    /** Sees every message as it is sent. */
+    onSend: (_from: 'client' | 'host', _message) => {},
+
+    dial(listener) {
+      const [client, host] = (['client', 'host'] as const).map((name) => ({
+        name,
+        listener,
+        busyUntil: 0,
+        /** What it sends is lost. */
+        mute: false,
+        closed: false,
+      }));
+      const tell = (end) => {
+        if (!end.closed) end.listener.onClose('the simulated network broke it');
+        end.closed = true;
+      };
+      const socket = {
+        cut(told = [client, host]) {
+          client.mute = host.mute = true;
+          for (const end of told) clock.after(clock.below(200), () => tell(end));
+        },
+      };
+      const faults = [
+        () => socket.cut(),
+        () => socket.cut([client]),
+        () => socket.cut([host]),
+        () => socket.cut([]),
+        (from) => (from.mute = true),
+        (from) => (from.busyUntil = Math.max(from.busyUntil, clock.now()) + clock.pick([300, 3000, 9000, 25_000])),
+      ];
+      const carry = (from, size, arrive) => {
+        from.busyUntil = Math.max(from.busyUntil, clock.now()) + size / bytesPerMs;
+        clock.after(from.busyUntil - clock.now() + latencyMs, () => from.mute || arrive());
+      };
+      const transport = (from, to) => ({
+        send(message) {
+          if (from.closed) return;
+          network.onSend(from.name, message);
+          if (network.faultsLeft > 0 && clock.chance(network.faultOdds)) {
+            network.faultsLeft--;
+            clock.pick(faults)(from);
+          }
+          carry(from, message.length, () => to.closed || to.listener.onMessage(message));
+        },
+        close() {
+          from.closed = true;
+          carry(from, 1, () => tell(to));
+        },
+      });
+
+      if (network.offline) {
+        host.closed = true;
+        socket.cut([client]);
+      } else host.listener = network.host.accept(transport(host, client), 'simulated');
+      network.sockets.push(socket);
+      return transport(client, host);
+    },
+    cutAll() {
+      for (const socket of network.sockets.splice(0)) socket.cut();
+    },
+  };
+  return network;
+}
