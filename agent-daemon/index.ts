@@ -1,1 +1,6 @@
-export {};
+export { type Daemon, type DaemonOptions, startDaemon } from './server/start-daemon.ts';
+export { asNodeKaos, type NodeKaos, type NodeKaosProcess } from './as-node-kaos.ts';
+export { detectEnvironmentFromNode } from './local/host.ts';
+export { LocalKaos, type LocalKaosOptions } from './local/local-kaos.ts';
+export { type LoginShellDeps, mergeLoginShellPath, probeLoginShellPath } from './local/login-path.ts';
+export { detectEnvironment, type EnvironmentDeps } from './machine/environment.ts';

@@ -3,7 +3,7 @@ import { kaosError } from './errors.ts';
 import { MAX_READ_BYTES } from './limits.ts';
 
 /** Copies chunks into one array. */
-export function concatBytes(chunks: Uint8Array[]): Uint8Array {
+export function concatBytes(chunks: Uint8Array[]): Uint8Array<ArrayBuffer> {
   const whole = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0));
   let offset = 0;
   for (const chunk of chunks) {

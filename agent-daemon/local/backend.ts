@@ -1,0 +1,86 @@
+import * as fs from 'node:fs/promises';
+import type { Backend, Facts } from '../../sdk/kaos/backend.ts';
+import type { Abortable, Env } from '../../sdk/kaos/kaos.ts';
+import { errorAbout } from '../machine/file-errors.ts';
+import { glob } from '../machine/glob/walk.ts';
+import { grep, ripgrepArguments } from '../machine/grep.ts';
+import { ProcessTable } from '../machine/processes/process-table.ts';
+import { listDir, mkdir, remove, rename, stat } from './entries.ts';
+import { withSlashes } from './paths.ts';
+import { ProcessGroups } from './processes/groups.ts';
+import { localLaunch } from './processes/launch.ts';
+import { read, readLines } from './read.ts';
+import { Tasks } from './tasks.ts';
+import { watch } from './watch.ts';
+import { write } from './write.ts';
+
+/** Makes a failure a `KaosError` about `path`, and an abort the signal's reason. */
+function about<Result>(path: string, { signal }: Abortable, work: Promise<Result>): Promise<Result> {
+  return work.catch((error) => {
+    signal?.throwIfAborted();
+    throw errorAbout(path, error);
+  });
+}
+
+async function ripgrepPath(): Promise<string> {
+  const { rgPath } = await import('@vscode/ripgrep').catch(() => ({ rgPath: 'rg' }));
+  return rgPath;
+}
+
+export function createLocalBackend(facts: Facts, baseEnv: Env): Backend {
+  const groups = new ProcessGroups();
+  const table = new ProcessTable(localLaunch(baseEnv, groups));
+  const tasks = new Tasks();
+
+  const backend: Backend = {
+    facts,
+    stat: (path, options) => about(path, options, stat(path, options)),
+    realpath: (path, options) => about(path, options, fs.realpath(path).then(withSlashes)),
+    readlink: (path, options) => about(path, options, fs.readlink(path).then(withSlashes)),
+    listDir: (path, options) => about(path, options, listDir(path)),
+    read: (path, options) => about(path, options, read(path, options)),
+    readLines: (path, options) => about(path, options, readLines(path, options)),
+
+    async write(path, data, options) {
+      const { signal, finish } = tasks.begin(options.signal);
+      try {
+        return await about(path, options, write(path, data, { ...options, signal }));
+      } catch (error) {
+        // A source that was never read would otherwise stay open.
+        if (data instanceof ReadableStream) data.cancel().catch(() => {});
+        throw error;
+      } finally {
+        finish();
+      }
+    },
+    mkdir: (path, options) => about(path, options, mkdir(path, options)),
+    remove: (path, options) => about(path, options, remove(path, options)),
+    rename: (from, to, options) => about(from, options, rename(from, to, options)),
+    chmod: (path, mode, options) => about(path, options, fs.chmod(path, mode)),
+    symlink: (target, path, options) => about(path, options, fs.symlink(target, path)),
+
+    glob: (path, pattern, options) => glob(backend, path, pattern, options),
+    async *grep(path, pattern, options) {
+      yield* grep(backend, [await ripgrepPath(), ...ripgrepArguments(pattern, options)], path, options);
+    },
+    async watch(path, options) {
+      const { signal, finish } = tasks.begin(options.signal);
+      signal.addEventListener('abort', finish);
+      return about(path, options, watch(path, { ...options, signal })).catch((error) => {
+        finish();
+        throw error;
+      });
+    },
+
+    spawn: (args, options) => table.spawn(args, options),
+    run: (args, options) => table.run(args, options),
+    processes: () => table.processes(),
+    attach: (name) => table.attach(name),
+
+    async close() {
+      await Promise.all([tasks.close(), table.close()]);
+      await groups.close();
+    },
+  };
+  return backend;
+}

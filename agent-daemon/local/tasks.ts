@@ -1,0 +1,32 @@
+import { kaosError } from '../../sdk/kaos/errors.ts';
+
+const closed = (): Error => kaosError('ECANCELED', 'This Kaos is closed');
+
+/** Work that `close` must stop and wait for, so that no watch or staging file is left. */
+export class Tasks {
+  readonly #finished = new Map<AbortController, Promise<void>>();
+  #closed = false;
+
+  /** Gives a signal that aborts with the caller's, or at `close`. */
+  begin(callerSignal: AbortSignal | undefined): { signal: AbortSignal; finish: () => void } {
+    callerSignal?.throwIfAborted();
+    if (this.#closed) throw closed();
+    const task = new AbortController();
+    const abort = (): void => task.abort(callerSignal?.reason);
+    callerSignal?.addEventListener('abort', abort);
+    let resolve: () => void;
+    this.#finished.set(task, new Promise((settle) => (resolve = settle)));
+    const finish = (): void => {
+      callerSignal?.removeEventListener('abort', abort);
+      this.#finished.delete(task);
+      resolve();
+    };
+    return { signal: task.signal, finish };
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const task of this.#finished.keys()) task.abort(closed());
+    await Promise.all(this.#finished.values());
+  }
+}

@@ -1,0 +1,30 @@
+import { createHash } from 'node:crypto';
+import { kaosError } from '../../sdk/kaos/errors.ts';
+
+/** Works out a file's version from its bytes, in order. */
+export class VersionHash {
+  readonly #hash = createHash('sha256');
+  #version: string | undefined;
+
+  update(chunk: Uint8Array): this {
+    this.#hash.update(chunk);
+    return this;
+  }
+
+  version(): string {
+    return (this.#version ??= this.#hash.digest('hex'));
+  }
+}
+
+/** Throws `ECONFLICT` unless the file is as `ifVersion` asks. `currentVersion` is called only if it matters. */
+export async function requireVersion(
+  path: string,
+  ifVersion: string | null | undefined,
+  exists: boolean,
+  currentVersion: () => Promise<string>,
+): Promise<void> {
+  if (ifVersion === undefined) return;
+  if (ifVersion === null ? !exists : exists && (await currentVersion()) === ifVersion) return;
+  const cause = ifVersion === null ? 'already exists' : `has ${exists ? 'changed' : 'gone'} since it was read`;
+  throw kaosError('ECONFLICT', `${path} ${cause}; nothing was written`, path);
+}
