@@ -1,0 +1,117 @@
+import { copyFile, KaosConflictError } from 'kaos-sdk/kaos';
+import { expect } from 'vitest';
+import { bytes, digest, failure, names, pattern, plant, sh, streamOf, until } from './support.ts';
+
+/** Gives one large chunk, then stalls until `cut` is called. */
+function stalledUpload() {
+  let controller;
+  let onStall;
+  const stalled = new Promise((resolve) => (onStall = resolve));
+  const source = {
+    start(given) {
+      controller = given;
+      controller.enqueue(pattern(600_000));
+    },
+    pull: () => onStall(),
+  };
+  return { stream: new ReadableStream(source), stalled, cut: () => controller.error(new Error('cut off')) };
+}
+
+export function writingCases(it) {
+  it('writes, appends and counts', async (kaos) => {
+    expect(await kaos.writeText('file', 'a🙂', { mode: 'a' })).toBe(3);
+    expect(await kaos.writeFile('file', streamOf(bytes('b'), bytes(''), bytes('c')), { append: true })).toEqual({});
+    expect(await kaos.readText('file')).toBe('a🙂bc');
+    await kaos.writeText('file', 'é\x80', { encoding: 'latin1' });
+    expect(await kaos.readBytes('file')).toEqual(Uint8Array.of(0xe9, 0x80));
+    await kaos.writeFile('file', streamOf());
+    expect(await kaos.readText('file')).toBe('');
+    await failure(kaos.writeText('no/parent', ''), 'ENOENT');
+    expect(await names(kaos)).toEqual(['file']);
+  });
+
+  it('writes only over the version that was read', async (kaos) => {
+    const { version } = await kaos.writeFile('file', 'one', { ifVersion: null });
+    expect(await kaos.readFile('file')).toEqual({ data: bytes('one'), version });
+    await failure(kaos.writeFile('file', 'x', { ifVersion: null }), 'ECONFLICT', KaosConflictError);
+    await failure(kaos.writeFile('missing', 'x', { ifVersion: version }), 'ECONFLICT');
+    await sh(kaos, 'printf two > file');
+    await failure(kaos.writeFile('file', 'x', { ifVersion: version }), 'ECONFLICT');
+    await failure(kaos.writeFile('file', 'x', { ifVersion: version, append: true }), 'ECONFLICT');
+    expect([await names(kaos), await kaos.readText('file')]).toEqual([['file'], 'two']);
+    expect(await kaos.writeFile('file', streamOf(bytes('o'), bytes('ne')))).toEqual({ version });
+  });
+
+  it('lets one of many racing writers win, by whichever link they come', async (kaos) => {
+    const { version } = await kaos.writeFile('file', 'start');
+    await kaos.symlink('file', 'link');
+    const writes = Array.from({ length: 8 }, (_, n) =>
+      kaos.writeFile(n % 2 ? 'file' : 'link', `${n}`, { ifVersion: version }),
+    );
+    const outcomes = (await Promise.allSettled(writes)).map((result: any) => result.reason?.code ?? 'won');
+    expect(outcomes.filter((outcome) => outcome !== 'ECONFLICT')).toEqual(['won']);
+    expect(await kaos.readText('file')).toBe(`${outcomes.indexOf('won')}`);
+  });
+
+  it('loses none of many appends at once', async (kaos) => {
+    const lines = Array.from({ length: 20 }, (_, n) => `line ${n}`);
+    await Promise.all(lines.map((line) => kaos.writeText('log', `${line}\n`, { mode: 'a' })));
+    expect((await kaos.readText('log')).trim().split('\n').sort()).toEqual(lines.sort());
+  });
+
+  it('keeps the mode, symbolic links and hard links of a file that it replaces', async (kaos) => {
+    await plant(kaos, { script: 'old', shared: 'the old content' });
+    await kaos.chmod('script', 0o751);
+    await kaos.symlink('script', 'link');
+    await kaos.symlink('unborn', 'dangling');
+    await sh(kaos, 'ln shared twin');
+    await kaos.writeText('link', 'new');
+    await kaos.writeText('dangling', 'born');
+    expect([await kaos.readText('script'), (await kaos.stat('script')).stMode]).toEqual(['new', 0o100751]);
+    expect(await kaos.readText('unborn')).toBe('born');
+    for (const content of ['short', 'longer than it ever was']) {
+      await kaos.writeText('shared', content);
+      expect(await kaos.readText('twin')).toBe(content);
+    }
+    expect(await names(kaos)).toEqual(['dangling', 'link', 'script', 'shared', 'twin', 'unborn']);
+  });
+
+  for (const append of [false, true]) {
+    for (const ending of ['fails', 'is aborted']) {
+      it(`leaves the old file and no other when ${append ? 'an append' : 'an upload'} ${ending}`, async (kaos) => {
+        await kaos.writeText('file', 'old');
+        const { stream, stalled, cut } = stalledUpload();
+        const stop = new AbortController();
+        const writing = kaos.writeFile('file', stream, { append, signal: stop.signal });
+        await stalled;
+        expect(await kaos.readText('file')).toBe('old');
+        if (ending === 'fails') cut();
+        else stop.abort(new Error('cut off'));
+        await expect(writing).rejects.toThrow('cut off');
+        await until(async () => expect(await names(kaos)).toEqual(['file']));
+        expect(await kaos.readText('file')).toBe('old');
+      });
+    }
+  }
+
+  it('holds up no other writer while an upload stalls', async (kaos) => {
+    const { stream, stalled, cut } = stalledUpload();
+    const writing = kaos.writeFile('file', stream, { append: true });
+    await stalled;
+    await kaos.writeText('file', 'meanwhile');
+    cut();
+    await expect(writing).rejects.toThrow('cut off');
+    expect(await kaos.readText('file')).toBe('meanwhile');
+  });
+
+  it('copies a file with progress, and leaves the target alone if the source cannot be read', async (kaos) => {
+    const data = pattern(2 ** 21 + 3);
+    await plant(kaos, { from: data, 'folder/': '' });
+    const progress: number[][] = [];
+    await copyFile(kaos, 'from', kaos.withCwd('folder'), 'to', { onProgress: (...step) => progress.push(step) });
+    expect(progress.length).toBeGreaterThan(1);
+    expect(progress.at(-1)).toEqual([data.length, data.length]);
+    await failure(copyFile(kaos, 'folder', kaos, 'folder/to'), 'EISDIR');
+    expect(await digest(await kaos.readBytes('folder/to'))).toBe(await digest(data));
+  });
+}
