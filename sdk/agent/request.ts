@@ -1,3 +1,4 @@
+import { activeTools } from '../kosong/calls/generate.ts';
 import { Generation } from '../kosong/calls/stream-generate.ts';
 import {
   type ChatProvider,
@@ -38,8 +39,12 @@ export function toTarget({ provider, capability, auth }: Fallback): Target {
 }
 
 export function estimateRequest(system = '', tools: readonly Tool[] = [], history: readonly Message[] = []): number {
-  const declared = tools.map(({ name, description, parameters }) => ({ name, description, parameters }));
-  return estimateTokens(system) + estimateTokens(JSON.stringify(declared)) + estimateTokens(history);
+  return estimateTokens(system) + estimateTokens(JSON.stringify(declarations(tools))) + estimateTokens(history);
+}
+
+/** Providers get plain JSON, without the schemas and functions of the agent's tools. */
+function declarations(tools: readonly Tool[] = []): Tool[] {
+  return activeTools(tools).map(({ name, description, parameters }) => ({ name, description, parameters }));
 }
 
 /** Gets one reply. Unlike `streamGenerate` it throws, since callers need the error itself and not its JSON. */
@@ -52,7 +57,9 @@ export async function* requestReply({
   GenerateResult
 > {
   const [first, ...fallbacks] = targets.map((target) => ({ ...target, provider: withBudget(target, usedTokens) }));
-  const batches = withOutcome(new Generation({ ...request, ...first!, fallbacks }).run());
+  const batches = withOutcome(
+    new Generation({ ...request, ...first!, fallbacks, tools: declarations(request.tools) }).run(),
+  );
   const callNames = new Map<string, string>();
   for await (const batch of batches) {
     for (const event of batch) {

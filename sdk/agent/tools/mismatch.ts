@@ -1,9 +1,13 @@
 import { excerpt } from '../excerpt.ts';
+import { LONE_CR_NOTE } from './text.ts';
 
 const MAX_QUOTE_CHARS = 2000;
 
 /** Tells the model why `oldText` is not in `file`, so that its next try can be right. */
 export function explainMismatch(file: string, oldText: string, newText: string): string {
+  if (file === '\n') return 'The file is empty: use write.';
+  if (oldText.includes('\n') && file.includes(oldText.replaceAll('\n', '\r'))) return LONE_CR_NOTE;
+
   const unnumbered = oldText.replace(/^-?\d+\t/gm, '');
   if (unnumbered && file.includes(unnumbered)) return 'Leave out the line numbers that read puts before each line.';
 

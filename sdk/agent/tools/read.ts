@@ -3,7 +3,7 @@ import type { DecodeOptions, Kaos } from '../../kaos/kaos.ts';
 import { type AgentTool, defineTool } from '../tool.ts';
 import { hasCode } from './files.ts';
 import { filePath, inputSchema } from './schema.ts';
-import { displayLine, refuseBinary } from './text.ts';
+import { displayLine, LONE_CR_NOTE, refuseBinary } from './text.ts';
 
 const MAX_LINES = 2000;
 const MAX_CHARS = 60_000;
@@ -45,14 +45,14 @@ async function readPage(kaos: Kaos, range: Range, options: DecodeOptions): Promi
   for await (const [number, line] of numberedLines(kaos, range, options)) {
     chars += line.length;
     if (page.length === range.maxLines || chars > MAX_CHARS) {
-      return `${page.join('\n')}\n[The file goes on: read from startLine ${number}.]`;
+      page.push(`[The file goes on: read from startLine ${number}.]`);
+      break;
     }
     page.push(`${number}\t${line}`);
   }
-  return (
-    page.join('\n') ||
-    (range.startLine > 1 ? `[The file has fewer than ${range.startLine} lines.]` : '[The file is empty.]')
-  );
+  if (page.some((line) => line.includes('\r'))) page.push(`[${LONE_CR_NOTE}]`);
+  if (page.length > 0) return page.join('\n');
+  return range.startLine > 1 ? `[The file has fewer than ${range.startLine} lines.]` : '[The file is empty.]';
 }
 
 /** Yields the range and one line more. Lines counted from the end keep negative numbers, since the rest is not read. */
