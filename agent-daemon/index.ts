@@ -4,3 +4,4 @@ export { detectEnvironmentFromNode } from './local/host.ts';
 export { LocalKaos, type LocalKaosOptions } from './local/local-kaos.ts';
 export { type LoginShellDeps, mergeLoginShellPath, probeLoginShellPath } from './local/login-path.ts';
 export { detectEnvironment, type EnvironmentDeps } from './machine/environment.ts';
+export { type SSHConfigOptions, type SSHHost, SSHKaos, type SSHOptions } from './ssh/ssh-kaos.ts';

@@ -1,0 +1,125 @@
+import { checkOptions } from '../../sdk/kaos/arguments.ts';
+import type { Backend } from '../../sdk/kaos/backend.ts';
+import { kaosError } from '../../sdk/kaos/errors.ts';
+import type { Abortable } from '../../sdk/kaos/kaos.ts';
+import { Tasks } from '../local/tasks.ts';
+import { glob as walk } from '../machine/glob/walk.ts';
+import { grep, ripgrepArguments } from '../machine/grep.ts';
+import { ProcessTable } from '../machine/processes/process-table.ts';
+import { abortable, linkedSignal } from './abortable.ts';
+import { createDial } from './connect/dial.ts';
+import { listDir, mkdir, realpath, remove, rename, stat, symlink } from './files/entries.ts';
+import { diagnose } from './files/lookup.ts';
+import { read, readLines } from './files/read.ts';
+import type { Sftp } from './files/sftp.ts';
+import { write } from './files/write.ts';
+import { sshLaunch } from './launch.ts';
+import { CONNECT_TIMEOUT_MS, describeHost, type SSHOptions } from './options.ts';
+import { type Findings, probe } from './probe.ts';
+import { glob } from './search/glob.ts';
+import { plainGrep } from './search/plain-grep.ts';
+import { watch } from './search/watch.ts';
+import { createTarget, type Target } from './target.ts';
+import { Pool } from './transport/pool.ts';
+
+export async function connectBackend(options: SSHOptions): Promise<Backend> {
+  const { cwd, signal, connectTimeoutMs = CONNECT_TIMEOUT_MS } = checkOptions(options);
+  const pool = new Pool(await createDial(options), describeHost(options));
+  const target = createTarget(pool);
+  try {
+    await abortable(pool.grow(), signal);
+    const deadline = AbortSignal.timeout(connectTimeoutMs);
+    const findings = await abortable(abortable(probe(target, cwd), deadline), signal).catch((error: unknown) => {
+      if (error !== deadline.reason) throw error;
+      const cause = `${pool.label} took the sign-in, but gave no shell or SFTP in ${connectTimeoutMs / 1000} s`;
+      throw kaosError('EHOSTDOWN', `${cause}. Check for a shell start-up file that waits for input.`);
+    });
+    return createBackend(target, findings);
+  } catch (error) {
+    pool.close();
+    throw error;
+  }
+}
+
+function createBackend(target: Target, { facts, baseEnv, hasFind }: Findings): Backend {
+  const table = new ProcessTable(sshLaunch(target, baseEnv));
+  const tasks = new Tasks();
+
+  /** Does one call over SFTP, and names the true cause of its failure. */
+  async function onPath<Result>(
+    path: string,
+    { signal }: Abortable,
+    work: (sftp: Sftp) => Promise<Result>,
+  ): Promise<Result> {
+    const sftp = await abortable(target.sftp(), signal);
+    return work(sftp).catch((error: unknown) => {
+      signal?.throwIfAborted();
+      return (error as { path?: string } | undefined)?.path === path
+        ? diagnose(sftp, error, path)
+        : Promise.reject(error);
+    });
+  }
+
+  /** For a call that holds nothing, and so can be left at once. */
+  const brief: typeof onPath = (path, options, work) => abortable(onPath(path, options, work), options.signal);
+
+  const backend: Backend = {
+    facts,
+    stat: (path, options) => brief(path, options, (sftp) => stat(sftp, path, options.followSymlinks)),
+    realpath: (path, options) => brief(path, options, (sftp) => realpath(sftp, path)),
+    readlink: (path, options) => brief(path, options, (sftp) => sftp.readlink(path)),
+    listDir: (path, options) => brief(path, options, (sftp) => listDir(sftp, path)),
+    read: (path, options) => brief(path, options, (sftp) => read(sftp, path, options)),
+    readLines: (path, options) => brief(path, options, (sftp) => readLines(target, sftp, path, options)),
+
+    async write(path, data, options) {
+      const task = tasks.begin(options.signal);
+      try {
+        return await onPath(path, task, (sftp) =>
+          // A write that is waiting for its source must still hear of a lost connection.
+          linkedSignal([task.signal, sftp.lost], (signal) => write(target, sftp, path, data, { ...options, signal })),
+        );
+      } catch (error) {
+        // A source that was never read would otherwise stay open.
+        if (data instanceof ReadableStream) data.cancel().catch(() => {});
+        throw error;
+      } finally {
+        task.finish();
+      }
+    },
+    mkdir: (path, options) => brief(path, options, (sftp) => mkdir(sftp, path, options)),
+    chmod: (path, mode, options) => brief(path, options, (sftp) => sftp.chmod(path, mode)),
+    // The daemon's confinement takes these three for over once they settle, so an abort does not leave them running.
+    remove: (path, options) => onPath(path, options, (sftp) => remove(target, sftp, path, options)),
+    rename: (from, to, options) => onPath(from, options, (sftp) => rename(target, sftp, from, to, options.overwrite)),
+    symlink: (to, path, options) => onPath(path, options, (sftp) => symlink(sftp, to, path)),
+
+    glob: (path, pattern, options) =>
+      hasFind ? glob(target, backend, path, pattern, options) : walk(backend, path, pattern, options),
+    grep: (path, pattern, options) =>
+      facts.features.ripgrep
+        ? grep(backend, ['rg', ...ripgrepArguments(pattern, options)], path, options)
+        : plainGrep(target, backend, path, pattern, options),
+    async watch(path, options) {
+      const job = tasks.begin(options.signal);
+      job.signal.addEventListener('abort', job.finish);
+      return onPath(path, job, (sftp) => watch(target, sftp, path, { ...options, signal: job.signal })).catch(
+        (error) => {
+          job.finish();
+          throw error;
+        },
+      );
+    },
+
+    spawn: (args, options) => table.spawn(args, options),
+    run: (args, options) => table.run(args, options),
+    processes: () => table.processes(),
+    attach: (name) => table.attach(name),
+
+    async close() {
+      await Promise.all([tasks.close(), table.close()]);
+      target.pool.close();
+    },
+  };
+  return backend;
+}

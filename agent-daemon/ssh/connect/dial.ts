@@ -1,0 +1,157 @@
+// From a host's options to a signed-in ssh2 client: over TCP, a jump host or a proxy command.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { connect } from 'node:net';
+import { Duplex } from 'node:stream';
+import ssh2, { type Client, type ServerHostKeyAlgorithm } from 'ssh2';
+import { KaosError, kaosError } from '../../../sdk/kaos/errors.ts';
+import { checkHost, CONNECT_TIMEOUT_MS, DEFAULT_PORT, describeHost, type Host } from '../options.ts';
+import { hostKeyCheck } from './host-keys.ts';
+import { type Credentials, loadCredentials, SignIn } from './sign-in.ts';
+
+export const KEEPALIVE_MS = 3000;
+const HOST_KEY_ALGORITHMS: ServerHostKeyAlgorithm[] = [
+  'ssh-ed25519',
+  'ecdsa-sha2-nistp256',
+  'ecdsa-sha2-nistp384',
+  'ecdsa-sha2-nistp521',
+  'rsa-sha2-512',
+  'rsa-sha2-256',
+];
+
+/** A signed-in client, and the stream that carries it. */
+export interface Dialed {
+  client: Client;
+  socket: Duplex;
+}
+
+/**
+ * Opens a connection, to `address` if that is given for the host's name. Whenever `hangUp` aborts, it ends, with every
+ * jump and proxy on its way.
+ */
+export type Dial = (hangUp: AbortSignal, address?: string) => Promise<Dialed>;
+
+/** Checks the options and loads the keys, once for any number of connections. */
+export async function createDial(host: Host): Promise<Dial> {
+  checkHost(host);
+  const credentials = await loadCredentials(host);
+  const dialJump = host.jump && (await createDial(inherit(host, host.jump)));
+  return async (hangUp, address = host.host) => {
+    const jump = await dialJump?.(hangUp);
+    const open = (): Duplex | Promise<Duplex> => {
+      if (jump) return forward(jump.client, host);
+      return host.proxyCommand ? runProxy(host.proxyCommand, hangUp) : openTcp(address, host.port, hangUp);
+    };
+    return handshake(host, credentials, open, hangUp);
+  };
+}
+
+/** Never the password: that would hand it to another machine. */
+function inherit({ keyPaths, keyContents, passphrase, agent, knownHosts, connectTimeoutMs }: Host, jump: Host): Host {
+  return { keyPaths, keyContents, passphrase, agent, knownHosts, connectTimeoutMs, ...jump };
+}
+
+async function openTcp(host: string, port = DEFAULT_PORT, hangUp: AbortSignal): Promise<Duplex> {
+  // With Nagle's algorithm on, each small request waits 40 ms for an acknowledgement.
+  const socket = connect({ host, port, noDelay: true });
+  hangUp.addEventListener('abort', () => socket.destroy());
+  await once(socket, 'connect');
+  return socket;
+}
+
+function forward(jump: Client, { host, port = DEFAULT_PORT }: Host): Promise<Duplex> {
+  return new Promise((resolve, reject) => {
+    jump.forwardOut('127.0.0.1', 0, host, port, (error, channel) => {
+      if (error) reject(new Error(`its jump host cannot reach it, or does not allow forwarding: ${error.message}`));
+      else resolve(channel);
+    });
+  });
+}
+
+function runProxy(command: string, hangUp: AbortSignal): Duplex {
+  const child = spawn(process.platform === 'win32' ? command : `exec ${command}`, { shell: true });
+  const socket = new Duplex({
+    read: () => child.stdout.resume(),
+    write: (chunk, _encoding, done) => child.stdin.write(chunk, () => done()),
+  });
+  let said = '';
+  child.stdout.on('data', (chunk) => socket.push(chunk) || child.stdout.pause());
+  child.stderr.on('data', (chunk) => (said = `${said}${chunk}`.slice(-1000)));
+  // A broken pipe says less than the command's own last words.
+  child.stdin.on('error', () => {});
+  child.on('error', (error) => socket.destroy(error));
+  child.on('close', () => socket.destroy(new Error(`its ProxyCommand ended: ${said.trim() || command}`)));
+  hangUp.addEventListener('abort', () => {
+    socket.destroy();
+    child.stdin.destroy();
+    child.kill();
+  });
+  return socket;
+}
+
+async function handshake(
+  host: Host,
+  credentials: Credentials,
+  open: () => Duplex | Promise<Duplex>,
+  hangUp: AbortSignal,
+): Promise<Dialed> {
+  const check = await hostKeyCheck(host);
+  hangUp.throwIfAborted();
+  const { connectTimeoutMs = CONNECT_TIMEOUT_MS } = host;
+  const isTrusted = (algorithm: string): number => +check.types.includes(algorithm.replace(/^rsa-.*/, 'ssh-rsa'));
+  const signIn = new SignIn(host, credentials);
+  const client = new ssh2.Client();
+  let timer: NodeJS.Timeout | undefined;
+
+  try {
+    return await new Promise<Dialed>((resolve, reject) => {
+      timer = setTimeout(() => reject(new Error(`no answer in ${connectTimeoutMs / 1000} s`)), connectTimeoutMs);
+      hangUp.addEventListener('abort', () => reject(hangUp.reason));
+      client.on('close', () => reject(new Error('it closed the connection')));
+      client.on('error', (error) => {
+        if (error.level === 'agent') return signIn.note(`The agent failed: ${error.message}.`);
+        const isRefusal = error.level === 'client-authentication' || /authentication failures/i.test(error.message);
+        reject(isRefusal ? signIn.refusal() : error);
+      });
+
+      const start = (socket: Duplex): void => {
+        client.on('ready', () => resolve({ client, socket }));
+        client.connect({
+          sock: socket,
+          username: host.username,
+          authHandler: signIn.next,
+          algorithms: { serverHostKey: HOST_KEY_ALGORITHMS.toSorted((a, b) => isTrusted(b) - isTrusted(a)) },
+          hostVerifier(key: Buffer) {
+            const refusal = check.refusal(key);
+            if (refusal) reject(refusal);
+            return !refusal;
+          },
+          readyTimeout: 0,
+          keepaliveInterval: KEEPALIVE_MS,
+          // ssh2 would hang up on a busy slow link, where answers queue behind data. `Connection` judges silence.
+          keepaliveCountMax: Infinity,
+        });
+      };
+      Promise.resolve(open()).then(start).catch(reject);
+    });
+  } catch (thrown) {
+    hangUp.throwIfAborted();
+    throw thrown instanceof KaosError ? thrown : unreachable(host, thrown as NodeJS.ErrnoException);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+function unreachable(host: Host, { code, message }: NodeJS.ErrnoException): KaosError {
+  const start = `Cannot reach ${describeHost(host)}`;
+  if (code === 'ECONNREFUSED') {
+    return kaosError(code, `${start}: nothing listens on that port. Check the port, and that sshd is running.`);
+  }
+  if (code === 'ENOTFOUND' || code === 'EAI_AGAIN') {
+    return kaosError('EHOSTDOWN', `${start}: that name has no address. Check its spelling, and the network.`);
+  }
+  return kaosError(
+    'EHOSTDOWN',
+    `${start}: ${message || code}. Check that the machine is up, that sshd is on that port, and that no firewall is in the way.`,
+  );
+}

@@ -1,0 +1,67 @@
+// What is asked of the target once, when it is first reached.
+import type { Facts } from '../../sdk/kaos/backend.ts';
+import type { Env } from '../../sdk/kaos/kaos.ts';
+import { normalizePath, resolvePath } from '../../sdk/kaos/paths.ts';
+import { mergeLoginShellPath, probeLoginShellPath } from '../local/login-path.ts';
+import { detectEnvironment } from '../machine/environment.ts';
+import { fileError } from '../machine/file-errors.ts';
+import { diagnose } from './files/lookup.ts';
+import { askOnce } from './shell/open-shell.ts';
+import { quote, quoteAll } from './shell/quote.ts';
+import type { Target } from './target.ts';
+
+/** From the names of `uname -m` to Node's, where they differ. */
+const ARCHES: [RegExp, string][] = [
+  [/^(x86_64|amd64)$/, 'x64'],
+  [/^aarch64/, 'arm64'],
+  [/^armv/, 'arm'],
+  [/^i\d86$/, 'ia32'],
+  [/^ppc64/, 'ppc64'],
+  [/^loongarch64$/, 'loong64'],
+];
+
+export interface Findings {
+  facts: Facts;
+  /** What every command gets: the login shell's PATH, which sshd leaves out. */
+  baseEnv: Env;
+  /** Its `find` has the options that the walk needs. */
+  hasFind: boolean;
+}
+
+export async function probe(target: Target, wantedCwd = '.'): Promise<Findings> {
+  // One after the other, so that an account which can do neither is told of its shell.
+  const keeper = await target.keeper();
+  const sftp = await target.sftp();
+  const answer = await keeper.ask(
+    String.raw`printf '%s\0' "$(uname -s)" "$(uname -m)" "$(uname -r)" "$HOME" "$SHELL" "$PATH" \
+      "$(find /dev/null -mindepth 0 -maxdepth 0 -print0 >/dev/null && echo yes)"`,
+  );
+  const [system = '', machine = '', release = '', givenHome, SHELL, PATH, hasFind] = answer.split('\0');
+  const home = normalizePath(givenHome || (await sftp.realpath('.')), 'posix');
+  const cwd = resolvePath(home, wantedCwd.replace(/^~(?=$|\/)/, '.'), 'posix');
+
+  const deps = {
+    platform: system.toLowerCase(),
+    arch: ARCHES.find(([names]) => names.test(machine))?.[1] ?? machine,
+    release,
+    env: { SHELL, PATH },
+    isFile: async (path: string) => (await sftp.stat(path).catch(() => undefined))?.type === 'file',
+    execFileText: (file: string, args: string[], timeoutMs: number) =>
+      askOnce(target, quoteAll([file, ...args]), AbortSignal.timeout(timeoutMs)),
+  };
+  const [osEnv, loginPath, start] = await Promise.all([
+    detectEnvironment(deps),
+    probeLoginShellPath(deps),
+    sftp.stat(cwd).catch((error: unknown) => diagnose(sftp, error, cwd)),
+  ]);
+  if (start.type !== 'directory') throw fileError('ENOTDIR', cwd);
+  const path = mergeLoginShellPath(PATH, loginPath ?? '');
+  const ripgrep = !!(await keeper.ask(`(PATH=${quote(path)}; command -v rg)`));
+
+  const features = { write: true, exec: true, pty: true, ripgrep, nativeWatch: false };
+  return {
+    facts: { name: 'ssh', features, osEnv, pathClass: 'posix', home, cwd },
+    baseEnv: path === PATH ? {} : { PATH: path },
+    hasFind: !!hasFind,
+  };
+}
