@@ -4,7 +4,7 @@ import { classifyFailure, type Redact } from './classify.ts';
 
 const DEFAULT_IDLE_TIMEOUT_MS = 300_000;
 const MAX_TIMER_MS = 2 ** 31 - 1;
-export const MAX_ERROR_BODY_CHARS = 65_536;
+const MAX_ERROR_BODY_CHARS = 65_536;
 /** A shorter key is a placeholder, and hiding it would garble messages. */
 const MIN_SECRET_LENGTH = 6;
 /** How long a finished reply's connection may take to end, so that it can be used again. */

@@ -1,4 +1,3 @@
-import { createParser } from 'eventsource-parser';
 import { iterateParts, type PartBatches } from '../batches.ts';
 import { APIConnectionError, APITimeoutError, ChatProviderError, malformedResponse } from '../errors.ts';
 import { isObject, parseJson } from '../json.ts';
@@ -7,7 +6,8 @@ import type { FinishReason, StreamedMessage } from '../provider.ts';
 import type { TokenUsage } from '../usage.ts';
 import type { Decoder, Reply, Wire } from '../wires/wire.ts';
 import { classifyFailure, excerpt } from './classify.ts';
-import { type Exchange, MAX_ERROR_BODY_CHARS } from './exchange.ts';
+import type { Exchange } from './exchange.ts';
+import { SseParser } from './sse.ts';
 
 const MAX_EVENT_MIB = 32;
 const MAX_REPLY_MIB = 500;
@@ -23,13 +23,9 @@ export class ReplyStream implements StreamedMessage {
   readonly #realNames: ReadonlyMap<string, string>;
   readonly #reply: Reply = { parts: [] };
   readonly #decoder: Decoder;
-  readonly #parser = createParser({ onEvent: ({ data }) => this.#onEvent(data) });
+  readonly #parser = new SseParser((data) => this.#onEvent(data));
   readonly #batches = this.#read();
-  #events = 0;
   #chars = 0;
-  #charsInEvent = 0;
-  /** The text since the last event, for a server that has stopped speaking SSE. */
-  #tail = '\n';
   /** The body has ended, so a broken event is one that was cut. */
   #isFlushing = false;
 
@@ -73,24 +69,15 @@ export class ReplyStream implements StreamedMessage {
   }
 
   #feed(text: string): void {
-    const eventsBefore = this.#events;
     this.#parser.feed(text);
     this.#chars += text.length;
-    if (this.#events > eventsBefore) {
-      this.#charsInEvent = 0;
-      this.#tail = text;
-    } else {
-      if (this.#charsInEvent < MAX_ERROR_BODY_CHARS) this.#tail += text;
-      this.#charsInEvent += text.length;
-    }
-    if (this.#charsInEvent > MAX_EVENT_MIB << 20) throw this.#malformed(`an event of over ${MAX_EVENT_MIB} MiB`);
+    if (this.#parser.pendingChars > MAX_EVENT_MIB << 20) throw this.#malformed(`an event of over ${MAX_EVENT_MIB} MiB`);
     if (this.#chars > MAX_REPLY_MIB << 20) throw this.#malformed(`a reply of over ${MAX_REPLY_MIB} MiB`);
   }
 
   #onEvent(data: string): void {
     const reply = this.#reply;
-    this.#events++;
-    if (reply.isClosed || !data) return;
+    if (reply.isClosed) return;
     if (data === '[DONE]') return void (reply.isClosed = true);
     let event: unknown;
     try {
@@ -124,14 +111,11 @@ export class ReplyStream implements StreamedMessage {
   }
 
   #explainEarlyEnd(): ChatProviderError {
-    const jsonStart = this.#tail.search(/[\r\n][[{]/);
-    const json = jsonStart < 0 ? '' : this.#tail.slice(jsonStart);
-    const [body]: unknown[] = [parseJson(json)].flat();
-    if (isObject(body) && (body.error || body.object === 'error')) return this.#failure(json);
-    if (this.#events === 0 && !/^\s*((data|event|id|retry)?:|\w{0,5}$)/.test(this.#tail)) {
-      const what = json ? 'JSON' : 'something else';
-      return this.#malformed(`${what} in place of an event stream (check baseUrl and type)`, this.#tail);
-    }
+    const { stray } = this.#parser;
+    const [body]: unknown[] = [parseJson(stray)].flat();
+    if (isObject(body) && body.error) return this.#failure(stray);
+    // A few letters are the start of a line that was cut.
+    if (/\W/.test(stray)) return this.#malformed(`${body ? 'JSON' : 'text'} in place of an event stream`, stray);
     return new APIConnectionError(`The stream from ${this.#exchange.host} ended before the reply was complete.`);
   }
 

@@ -1,5 +1,4 @@
-import { CHAT_VENDORS, COMPATIBLE } from '../vendors/chat.ts';
-import { chooseTrait } from '../vendors/choose.ts';
+import { chooseChatTrait } from '../vendors/chat.ts';
 import type { ChatTrait } from '../wires/chat/trait.ts';
 import { chatWire } from '../wires/chat/wire.ts';
 import { HttpChatProvider } from './http-provider.ts';
@@ -14,6 +13,6 @@ export interface OpenAILegacyOptions extends ProviderOptions {
 /** OpenAI's Chat Completions, and any compatible server. */
 export class OpenAILegacyChatProvider extends HttpChatProvider<OpenAILegacyOptions> {
   constructor(options: OpenAILegacyOptions) {
-    super('openai', options, (baseUrl) => chatWire(chooseTrait(CHAT_VENDORS, baseUrl, options.vendor) ?? COMPATIBLE));
+    super('openai', options, (baseUrl) => chatWire(chooseChatTrait(baseUrl, options.vendor)));
   }
 }

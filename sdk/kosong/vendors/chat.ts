@@ -1,4 +1,4 @@
-// The servers that speak Chat Completions. To add one, write its trait and put it in the table at the end.
+// The servers that speak Chat Completions. To add one, write its trait and put it in CHAT_VENDORS.
 import { invalidRequest } from '../errors.ts';
 import { type JsonObject, omit } from '../json.ts';
 import { isWebUrl, type Media } from '../media.ts';
@@ -8,10 +8,9 @@ import { isChatMedia } from '../wires/chat/messages.ts';
 import type { ChatTrait } from '../wires/chat/trait.ts';
 import { levelOf } from '../wires/common.ts';
 import type { WireRequest } from '../wires/wire.ts';
-import { KIMI_CHAT } from './kimi.ts';
 
 /** A server that nothing is known of. It may be a gateway to OpenAI, so it has that name. */
-export const COMPATIBLE: ChatTrait = { name: 'openai' };
+const COMPATIBLE: ChatTrait = { name: 'openai' };
 
 function messagesOf(body: JsonObject): JsonObject[] {
   return body.messages as JsonObject[];
@@ -113,4 +112,13 @@ const LLAMA_CPP: ChatTrait = {
   alternates: true,
 };
 
-export const CHAT_VENDORS = [OPENAI, KIMI_CHAT, DEEPSEEK, OPENROUTER, MISTRAL, GROQ, XAI, OLLAMA, VLLM, LLAMA_CPP];
+const CHAT_VENDORS = [OPENAI, DEEPSEEK, OPENROUTER, MISTRAL, GROQ, XAI, OLLAMA, VLLM, LLAMA_CPP];
+
+/** The trait that `vendor` is or names, else the one for the URL's host. */
+export function chooseChatTrait(baseUrl: string, vendor: string | ChatTrait | undefined): ChatTrait {
+  if (typeof vendor === 'object') return vendor;
+  const { host } = new URL(baseUrl);
+  const trait = CHAT_VENDORS.find(({ name, hosts }) => (vendor ? name === vendor : hosts?.includes(host)));
+  if (trait || !vendor) return trait ?? COMPATIBLE;
+  throw invalidRequest(`Unknown vendor "${vendor}". Use one of: ${CHAT_VENDORS.map(({ name }) => name).join(', ')}.`);
+}

@@ -13,7 +13,7 @@ import type { ResponsesTrait } from '../wires/responses/wire.ts';
 import type { WireRequest } from '../wires/wire.ts';
 
 const name = 'kimi';
-const hosts = ['api.moonshot.ai', 'api.moonshot.cn', 'api.kimi.com'];
+export const KIMI_HOSTS = ['api.moonshot.ai', 'api.moonshot.cn', 'api.kimi.com'];
 const toolName = /^[a-z_][\w-]{0,63}$/i;
 
 function profileOf(model: string): KimiProfile | undefined {
@@ -51,7 +51,6 @@ function finishBody(body: JsonObject, request: WireRequest): JsonObject {
 
 export const KIMI_CHAT: ChatTrait = {
   name,
-  hosts,
   maxTokensField: 'max_completion_tokens',
   thinking(request) {
     const profile = profileOf(request.model);
@@ -80,7 +79,6 @@ export const KIMI_CHAT: ChatTrait = {
 
 export const KIMI_MESSAGES: MessagesTrait = {
   name,
-  hosts,
   profile: (model) => ({
     thinks: 'optional',
     maxOutputTokens: 128_000,
@@ -100,7 +98,6 @@ export const KIMI_MESSAGES: MessagesTrait = {
 
 export const KIMI_RESPONSES: ResponsesTrait = {
   name,
-  hosts,
   toolName,
   toolSchema,
   finishBody(body, request) {

@@ -8,8 +8,6 @@ import type { WireRequest } from '../wire.ts';
 export interface MessagesTrait {
   /** Goes into `origin.vendor`. */
   name: string;
-  /** A `baseUrl` on one of these hosts chooses the trait. */
-  hosts?: readonly string[];
   headers?: Record<string, string>;
   profile?(model: string): ClaudeProfile;
   /** The fields that set the thinking effort. */

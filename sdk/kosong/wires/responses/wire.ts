@@ -16,8 +16,6 @@ const MIN_OUTPUT_TOKENS = 16;
 export interface ResponsesTrait {
   /** Goes into `origin.vendor`. */
   name: string;
-  /** A `baseUrl` on one of these hosts chooses the trait. */
-  hosts?: readonly string[];
   toolName?: RegExp;
   toolSchema?(schema: JsonSchema): JsonSchema;
   /** The last word on the body. It must not change its argument. */
