@@ -50,5 +50,6 @@ function run(command) {
   process.exit(1);
 }
 
-if (!isInstalled()) run('npm install --include=dev --no-save --no-audit --no-fund');
+// The warnings would be about the system's Node, on which the tools do not run.
+if (!isInstalled()) run('npm install --include=dev --no-save --no-audit --no-fund --loglevel=error');
 if (!isBuilt()) run('npm run build');
