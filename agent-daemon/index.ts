@@ -2,6 +2,6 @@ export { type Daemon, type DaemonOptions, startDaemon } from './server/start-dae
 export { asNodeKaos, type NodeKaos, type NodeKaosProcess } from './as-node-kaos.ts';
 export { detectEnvironmentFromNode } from './local/host.ts';
 export { LocalKaos, type LocalKaosOptions } from './local/local-kaos.ts';
-export { type LoginShellDeps, mergeLoginShellPath, probeLoginShellPath } from './local/login-path.ts';
+export { type LoginShellDeps, mergeLoginShellPath, probeLoginShellPath } from './machine/login-path.ts';
 export { detectEnvironment, type EnvironmentDeps } from './machine/environment.ts';
 export { type SSHConfigOptions, type SSHHost, SSHKaos, type SSHOptions } from './ssh/ssh-kaos.ts';

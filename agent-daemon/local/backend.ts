@@ -10,7 +10,7 @@ import { withSlashes } from './paths.ts';
 import { ProcessGroups } from './processes/groups.ts';
 import { localLaunch } from './processes/launch.ts';
 import { read, readLines } from './read.ts';
-import { Tasks } from './tasks.ts';
+import { Tasks } from '../machine/tasks.ts';
 import { watch } from './watch.ts';
 import { write } from './write.ts';
 

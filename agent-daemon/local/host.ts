@@ -4,7 +4,7 @@ import { stat } from 'node:fs/promises';
 import { release, userInfo } from 'node:os';
 import type { Env, OsEnv } from '../../sdk/kaos/kaos.ts';
 import { detectEnvironment, type EnvironmentDeps } from '../machine/environment.ts';
-import { mergeLoginShellPath, probeLoginShellPath, type LoginShellDeps } from './login-path.ts';
+import { mergeLoginShellPath, probeLoginShellPath, type LoginShellDeps } from '../machine/login-path.ts';
 import { IS_WINDOWS } from './paths.ts';
 
 function hostDeps(env: Env): EnvironmentDeps & LoginShellDeps {

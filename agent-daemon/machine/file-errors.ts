@@ -1,12 +1,12 @@
 import { getSystemErrorMap } from 'node:util';
 import { KaosError, kaosError, toKaosError } from '../../sdk/kaos/errors.ts';
 
+const DESCRIPTIONS = new Map(getSystemErrorMap().values());
+
 /** The error for a POSIX code, in the system's own words. */
 export function fileError(code: string, path: string): KaosError {
-  descriptions ??= new Map(getSystemErrorMap().values());
-  return kaosError(code, `${path}: ${descriptions.get(code) ?? code}`, path);
+  return kaosError(code, `${path}: ${DESCRIPTIONS.get(code) ?? code}`, path);
 }
-let descriptions: Map<string, string> | undefined;
 
 /** Restates a system error as one about `path`, since the call that failed may have named a staging file or nothing. */
 export function errorAbout(path: string, thrown: unknown): KaosError {
@@ -15,14 +15,20 @@ export function errorAbout(path: string, thrown: unknown): KaosError {
   return code === 'EIO' ? kaosError(code, `${path}: ${message}`, path) : fileError(code, path);
 }
 
+/** For a call that comes after `close`, or is cut short by it. */
+export function closedError(): KaosError {
+  return kaosError('ECANCELED', 'This Kaos is closed');
+}
+
 export function hasCode(thrown: unknown, ...codes: string[]): boolean {
   return codes.includes((thrown as KaosError | undefined)?.code ?? '');
 }
 
 export const isDirectory = (mode: number): boolean => (mode & 0o170000) === 0o040000;
+export const isRegularFile = (mode: number): boolean => (mode & 0o170000) === 0o100000;
 
 /** Only regular files are read or written: a FIFO or a device could block for ever. */
 export function requireRegularFile(mode: number, path: string): void {
   if (isDirectory(mode)) throw fileError('EISDIR', path);
-  if ((mode & 0o170000) !== 0o100000) throw kaosError('EINVAL', `${path}: path is not a regular file`, path);
+  if (!isRegularFile(mode)) throw kaosError('EINVAL', `${path}: path is not a regular file`, path);
 }

@@ -9,18 +9,24 @@ import { joinPath } from '../../sdk/kaos/paths.ts';
 import { isDirectory, requireRegularFile } from './file-errors.ts';
 import { isStagingName } from './staging-names.ts';
 
+const SEARCH_FLAGS = ['--no-config', '--no-messages', '--no-ignore-messages', '--crlf'];
+/** Not `--json`, which lists every match within a line and so can be many times its size. */
+const RECORD_FLAGS = ['--null', '--with-filename', '--line-number', '--no-heading', '--color=never'];
+
 /** Ripgrep's arguments, less the program and the path. */
 export function ripgrepArguments(pattern: string, options: GrepOptions): string[] {
   const { glob, ignoreCase, fixed, context, maxResults } = options;
   return [
-    ...['--no-config', '--no-messages', '--no-ignore-messages', '--crlf', '--color=never'],
-    ...['--null', '--with-filename', '--line-number', '--no-heading'],
+    ...SEARCH_FLAGS,
+    ...RECORD_FLAGS,
     ...(glob ? ['--glob', glob] : []),
     ...(ignoreCase ? ['--ignore-case'] : []),
     ...(fixed ? ['--fixed-strings'] : []),
     ...(context ? [`--context=${context}`] : []),
     ...(maxResults ? [`--max-count=${maxResults}`] : []),
-    ...['--regexp', pattern, '--'],
+    '--regexp',
+    pattern,
+    '--',
   ];
 }
 

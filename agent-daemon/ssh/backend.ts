@@ -2,7 +2,7 @@ import { checkOptions } from '../../sdk/kaos/arguments.ts';
 import type { Backend } from '../../sdk/kaos/backend.ts';
 import { kaosError } from '../../sdk/kaos/errors.ts';
 import type { Abortable } from '../../sdk/kaos/kaos.ts';
-import { Tasks } from '../local/tasks.ts';
+import { Tasks } from '../machine/tasks.ts';
 import { glob as walk } from '../machine/glob/walk.ts';
 import { grep, ripgrepArguments } from '../machine/grep.ts';
 import { ProcessTable } from '../machine/processes/process-table.ts';

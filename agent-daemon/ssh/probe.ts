@@ -2,7 +2,7 @@
 import type { Facts } from '../../sdk/kaos/backend.ts';
 import type { Env } from '../../sdk/kaos/kaos.ts';
 import { normalizePath, resolvePath } from '../../sdk/kaos/paths.ts';
-import { mergeLoginShellPath, probeLoginShellPath } from '../local/login-path.ts';
+import { mergeLoginShellPath, probeLoginShellPath } from '../machine/login-path.ts';
 import { detectEnvironment } from '../machine/environment.ts';
 import { fileError } from '../machine/file-errors.ts';
 import { diagnose } from './files/lookup.ts';

@@ -139,7 +139,7 @@ export interface SpawnOptions extends CommandOptions {
 /** Options of `run`. */
 export interface RunOptions extends CommandOptions {
   input?: string | Uint8Array;
-  /** How much of each stream to keep. */
+  /** How much of the start of each stream to keep, 16 MiB by default. The rest is drained. */
   maxOutputBytes?: number;
 }
 

@@ -24,3 +24,15 @@ export async function localKaos(env = {}) {
   onTestFinished(stop);
   return kaos;
 }
+
+const LOCAL_KAOS = new URL('../../agent-daemon/local/local-kaos.ts', import.meta.url).href;
+
+/** The command for a Node program with a LocalKaos of its own, `kaos`, in the current directory. */
+export function nodeProgram(body, preamble = '') {
+  const source = `${preamble}
+    const { LocalKaos } = await import('${LOCAL_KAOS}');
+    const kaos = await LocalKaos.create();
+    const codeOf = (promise) => promise.then(() => 'ok', (error) => error.code);
+    ${body}`;
+  return [process.execPath, '--input-type=module', '--eval', source];
+}

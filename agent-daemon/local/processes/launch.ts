@@ -21,6 +21,7 @@ export function localLaunch(baseEnv: Env, groups: ProcessGroups): Launch {
     const env = await childEnvironment(baseEnv, pty ? { TERM: 'xterm-256color', ...changes } : changes);
     signal?.throwIfAborted();
     try {
+      // A terminal's child could only print that it failed to get there.
       if (pty) await requireDirectory(cwd);
       const child = await (pty
         ? startInTerminal({ args, cwd, env, cols: pty.cols, rows: pty.rows })

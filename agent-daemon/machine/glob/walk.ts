@@ -4,7 +4,7 @@ import { collect } from '../../../sdk/kaos/bytes.ts';
 import { KaosConnectionError, kaosError } from '../../../sdk/kaos/errors.ts';
 import type { DirEntry, GlobOptions } from '../../../sdk/kaos/kaos.ts';
 import { joinPath } from '../../../sdk/kaos/paths.ts';
-import { hasCode, isDirectory } from '../file-errors.ts';
+import { hasCode, isDirectory, isRegularFile } from '../file-errors.ts';
 import { isStagingName } from '../staging-names.ts';
 import { isIgnored, parseGitignore, rulesInside, type IgnoreRule } from './gitignore.ts';
 import { Pattern, type Places } from './pattern.ts';
@@ -124,7 +124,7 @@ class Walk {
     for (let index = top; index >= 0 && index < lineage.length - 1; index++) {
       const directory = lineage[index]!;
       // Like git, follow no link to a `.gitignore`.
-      const isFile = ((await lstat(joinPath(directory, '.gitignore'))) ?? 0) >> 12 === 0o10;
+      const isFile = isRegularFile((await lstat(joinPath(directory, '.gitignore'))) ?? 0);
       rules = rulesInside(
         rules.concat(isFile ? await this.#rulesOf(directory) : []),
         posix.basename(lineage[index + 1]!),

@@ -51,7 +51,10 @@ export class OutputRing {
     };
     return new ReadableStream<Uint8Array>(
       {
-        start: (controller) => detached.addEventListener('abort', () => void (leave() && controller.close())),
+        start: (controller) =>
+          detached.addEventListener('abort', () => {
+            if (leave()) controller.close();
+          }),
         pull: async (controller) => {
           while (reader.position === this.#written && !this.#end)
             await new Promise<void>((wake) => (reader.wake = wake));

@@ -3,6 +3,7 @@ import type { Backend } from '../../../sdk/kaos/backend.ts';
 import { kaosError } from '../../../sdk/kaos/errors.ts';
 import type { KaosProcess, ProcessInfo, RunOptions, RunResult, SpawnOptions } from '../../../sdk/kaos/kaos.ts';
 import { KILL_GRACE_MS, MAX_NAMED_PROCESSES } from '../../../sdk/kaos/limits.ts';
+import { closedError } from '../file-errors.ts';
 import { NamedProcess } from './named-process.ts';
 import type { Launch } from './raw-process.ts';
 import { runToExit } from './run.ts';
@@ -86,7 +87,7 @@ export class ProcessTable implements Pick<Backend, 'spawn' | 'run' | 'processes'
   async #launchIfWanted(args: string[], options: SpawnOptions & { cwd: string }): Promise<StartedProcess> {
     const requireWanted = (): void => {
       options.signal?.throwIfAborted();
-      if (this.#closed) throw kaosError('ECANCELED', 'This Kaos is closed');
+      if (this.#closed) throw closedError();
     };
     requireWanted();
     const raw = await this.#launch(args, options);

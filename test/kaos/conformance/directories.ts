@@ -1,6 +1,6 @@
 import { KaosFileExistsError, KaosFileNotFoundError } from 'kaos-sdk/kaos';
 import { expect } from 'vitest';
-import { all, failure, names, plant, sh } from './support.ts';
+import { all, failure, names, plant, sh, sorted } from './support.ts';
 
 const ODD_NAMES = [
   'two words',
@@ -19,10 +19,10 @@ const ODD_NAMES = [
 export function directoryCases(it, { ssh }) {
   it('takes any file name in every call', async (kaos) => {
     await plant(kaos, Object.fromEntries(ODD_NAMES.map((name) => [name, 'needle\n'])));
-    const paths = ODD_NAMES.map((name) => `${kaos.getcwd()}/${name}`).sort();
-    expect((await all(kaos.iterdir('.'))).sort()).toEqual(paths);
-    expect((await all(kaos.glob('.', '*'))).sort()).toEqual(paths);
-    expect((await all(kaos.grep('.', 'needle'))).map(({ path }) => path).sort()).toEqual(paths);
+    const paths = sorted(ODD_NAMES.map((name) => `${kaos.getcwd()}/${name}`));
+    expect(sorted(await all(kaos.iterdir('.')))).toEqual(paths);
+    expect(sorted(await all(kaos.glob('.', '*')))).toEqual(paths);
+    expect(sorted((await all(kaos.grep('.', 'needle'))).map(({ path }) => path))).toEqual(paths);
     for (const name of ODD_NAMES) {
       expect(await kaos.readText(name)).toBe('needle\n');
       expect(await all(kaos.grep(name, 'needle'))).toHaveLength(1);

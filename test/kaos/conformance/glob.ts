@@ -1,8 +1,8 @@
 import { expect } from 'vitest';
-import { all, plant, relative } from './support.ts';
+import { all, plant, relative, sorted } from './support.ts';
 
 async function found(kaos, pattern, options = {}, path = '.') {
-  return (await all(kaos.glob(path, pattern, options))).map((match) => relative(kaos, match)).sort();
+  return sorted((await all(kaos.glob(path, pattern, options))).map((match) => relative(kaos, match)));
 }
 
 export function globCases(it) {

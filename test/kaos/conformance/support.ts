@@ -73,6 +73,7 @@ export async function plant(kaos, files) {
   );
 }
 
+export const sorted = (texts: string[]) => texts.toSorted();
 export const relative = (kaos, path) => (path === kaos.getcwd() ? '.' : path.slice(kaos.getcwd().length + 1));
 export const names = async (kaos, path = '.') => (await kaos.listDir(path)).map(({ name }) => name).sort();
 

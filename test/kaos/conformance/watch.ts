@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { plant, relative, sh, until } from './support.ts';
 
-async function watching(kaos, path, options = {}) {
+export async function watching(kaos, path, options = {}) {
   const stop = new AbortController();
   const seen: string[] = [];
   let loop;

@@ -1,6 +1,4 @@
-import { kaosError } from '../../sdk/kaos/errors.ts';
-
-const closed = (): Error => kaosError('ECANCELED', 'This Kaos is closed');
+import { closedError } from './file-errors.ts';
 
 /** Work that `close` must stop and wait for, so that no watch or staging file is left. */
 export class Tasks {
@@ -10,7 +8,7 @@ export class Tasks {
   /** Gives a signal that aborts with the caller's, or at `close`. */
   begin(callerSignal: AbortSignal | undefined): { signal: AbortSignal; finish: () => void } {
     callerSignal?.throwIfAborted();
-    if (this.#closed) throw closed();
+    if (this.#closed) throw closedError();
     const task = new AbortController();
     const abort = (): void => task.abort(callerSignal?.reason);
     callerSignal?.addEventListener('abort', abort);
@@ -26,7 +24,7 @@ export class Tasks {
 
   async close(): Promise<void> {
     this.#closed = true;
-    for (const task of this.#finished.keys()) task.abort(closed());
+    for (const task of this.#finished.keys()) task.abort(closedError());
     await Promise.all(this.#finished.values());
   }
 }
