@@ -104,7 +104,7 @@ export class Link implements TransportListener {
     if (!frames.length) return;
     this.#outbox = [];
     this.#outboxBytes = 0;
-    if (!this.#closed) this.#transport.send(frames.length === 1 ? frames[0]! : (concatBytes(frames) as Bytes));
+    if (!this.#closed) this.#transport.send(frames.length === 1 ? frames[0]! : concatBytes(frames));
   }
 
   #close(error: KaosError): void {

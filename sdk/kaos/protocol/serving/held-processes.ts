@@ -1,9 +1,8 @@
-import type { KaosProcess } from '../../kaos.ts';
+import type { KaosProcess, SpawnOptions } from '../../kaos.ts';
+import { terminate } from '../../terminate.ts';
 import type { Clock } from '../clock.ts';
 import type { Receiver } from '../receiver.ts';
 
-/** The time between SIGTERM and SIGKILL, in which a build can remove its lock files. */
-const GRACE_MS = 2000;
 /** A process can be killed after its exit, for the sake of the children left in its group. */
 const FINISHED_HANDLES_KEPT = 64;
 
@@ -30,12 +29,17 @@ export class HeldProcesses {
   }
 
   /** Feeds the process its input. If the call is cut short, the process dies with it, unless it is named. */
-  hold(call: ProcessCall, process: KaosProcess, named: boolean): void {
+  hold(call: ProcessCall, process: KaosProcess, { name, pty }: SpawnOptions): void {
     this.#byHandle.set(call.id, process);
     void feed(call.input(), process.stdin.getWriter());
+    const end = async (): Promise<void> => {
+      if (call.cutShort && name === undefined) await terminate(process, !!pty, this.#clock);
+      // Nobody is left to tell of a failure.
+      await process.dispose().catch(() => {});
+    };
     const release = (): void => {
       if (this.#finished.push(call.id) > FINISHED_HANDLES_KEPT) this.#byHandle.delete(this.#finished.shift()!);
-      const ending = this.#end(process, call.cutShort && !named).finally(() => this.#endings.delete(ending));
+      const ending = end().finally(() => this.#endings.delete(ending));
       this.#endings.add(ending);
     };
     if (call.signal.aborted) release();
@@ -45,20 +49,6 @@ export class HeldProcesses {
   /** Resolves once the processes of the calls that are over have been dealt with. */
   async settled(): Promise<void> {
     await Promise.all(this.#endings);
-  }
-
-  async #end(process: KaosProcess, kill: boolean): Promise<void> {
-    // Nobody is left to tell of a failure.
-    const quietly = (work: Promise<unknown>): Promise<unknown> => work.catch(() => {});
-    if (kill) {
-      await quietly(process.kill('SIGTERM'));
-      await new Promise<void>((resolve) => {
-        const cancelGrace = this.#clock.after(GRACE_MS, resolve);
-        void quietly(process.wait()).then(cancelGrace).then(resolve);
-      });
-      await quietly(process.kill('SIGKILL'));
-    }
-    await quietly(process.dispose());
   }
 }
 

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { OpenFile } from '../../backend.ts';
 import { concatBytes } from '../../bytes.ts';
 import { kaosError } from '../../errors.ts';
-import type { KaosProcess } from '../../kaos.ts';
+import type { KaosProcess, SpawnOptions } from '../../kaos.ts';
 import { jsonLines } from './json-lines.ts';
 import type { ServedCall } from './served-call.ts';
 
@@ -73,8 +73,8 @@ function sendLater(before: Promise<unknown>, value: () => unknown, call: ServedC
   );
 }
 
-function sendProcess(process: KaosProcess, named: boolean, call: ServedCall): { pid: number; handle: number } {
-  call.processes.hold(call, process, named);
+function sendProcess(process: KaosProcess, options: SpawnOptions, call: ServedCall): { pid: number; handle: number } {
+  call.processes.hold(call, process, options);
   void call.output(process.stdout);
   void call.output(process.stderr);
   // The exit has a lane of its own, so that it never waits for a reader of the output.
@@ -172,12 +172,12 @@ export const operations = {
     async ({ args, ...options }, call) => {
       call.claim('processes');
       const process = await call.backend.spawn(args, { ...options, signal: call.signal });
-      return sendProcess(process, options.name !== undefined, call);
+      return sendProcess(process, options, call);
     },
   ),
   attach: streaming({ name: z.string() }, async ({ name }, call) => {
     call.claim('processes');
-    return sendProcess(await call.backend.attach(name, { signal: call.signal }), true, call);
+    return sendProcess(await call.backend.attach(name, { signal: call.signal }), { name }, call);
   }),
   processes: streaming({}, async (_, call) =>
     sendBatches(inBatches(await call.backend.processes({ signal: call.signal })), call),
