@@ -39,9 +39,9 @@ export function grepCases(it) {
     expect(await all(kaos.grep('binary', 'hit'))).toEqual([]);
   });
 
-  it("has ripgrep's dialect and ignore rules, where it has ripgrep", async (kaos) => {
+  it("skips ignored files, and has ripgrep's dialect where it has ripgrep", async (kaos) => {
     await plant(kaos, { '.git/': '', '.gitignore': 'out\n', out: 'x1\n', 'src/a': '\ufeffx1\r\n', 'lib/a': 'x1\n' });
-    if (!kaos.features.ripgrep) return expect(await found(kaos, 'x[0-9]')).toHaveLength(3);
+    if (!kaos.features.ripgrep) return expect(await found(kaos, 'x[0-9]')).toHaveLength(2);
     expect(await found(kaos, '^x\\d$')).toEqual(['lib/a:1:x1', 'src/a:1:x1']);
     expect(await found(kaos, 'x', { glob: 'src/*' })).toEqual(['src/a:1:x1']);
   });
