@@ -1,0 +1,48 @@
+// The processes that a suite measures. All end with the suite.
+import { spawn } from 'node:child_process';
+import { randomBytes, randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+
+export const dir = realpathSync(mkdtempSync(join(tmpdir(), 'kaos-bench-')));
+process.on('exit', () => rmSync(dir, { recursive: true, force: true }));
+
+export function randomFile(name: string, bytes: number) {
+  const file = { path: join(dir, name), data: randomBytes(bytes) };
+  writeFileSync(file.path, file.data);
+  return file;
+}
+
+/** Starts a program with a bare environment, and waits for the line of its output that matches `ready`. */
+export async function startServer([command, ...args]: string[], ready: RegExp, env = {}) {
+  const child = spawn(command!, args, {
+    env: { PATH: process.env.PATH, HOME: dir, ...env },
+    stdio: ['pipe', 'pipe', 'ignore'],
+  });
+  const exited = once(child, 'exit');
+  process.on('exit', () => child.kill());
+  for await (const line of createInterface(child.stdout)) {
+    const [url] = ready.exec(line) ?? [];
+    if (url) return { url, pid: child.pid!, stop: () => child.kill() && exited };
+  }
+  throw new Error(`${command} did not start.`);
+}
+
+/** The built daemon, confined to `dir`. */
+export async function startDaemon() {
+  const token = randomUUID();
+  const bin = join(import.meta.dirname, '../../../dist/agent-daemon/cli/main.js');
+  return {
+    token,
+    ...(await startServer([process.execPath, bin, dir, '--json', '--port', '0'], /ws:[^"]+/, { KAOS_TOKEN: token })),
+  };
+}
+
+export const startFloor = () => startServer([process.execPath, join(import.meta.dirname, 'floor-server.ts')], /ws:\S+/);
+
+/** `VmRSS` is the resident memory now, and `VmHWM` its peak. Linux only. */
+export const memoryMib = (pid: number, field: 'VmRSS' | 'VmHWM') =>
+  Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))![1]) / 1024;
