@@ -1,8 +1,9 @@
 import { once } from 'node:events';
-import { createServer as createHttpServer, type Server } from 'node:http';
+import type { Server } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { kaosError, toKaosError } from '../../sdk/kaos/errors.ts';
+import { http } from './node-http.ts';
 
 /** A certificate chain and its private key, both as PEM. */
 export interface TlsOptions {
@@ -11,7 +12,7 @@ export interface TlsOptions {
 }
 
 export function createServer(tls: TlsOptions | undefined): Server {
-  if (!tls) return createHttpServer();
+  if (!tls) return http.createServer();
   try {
     // Node takes an empty one for none, and would start a server that nobody can reach.
     if (tls.cert.length === 0 || tls.key.length === 0) throw new Error('one of them is empty');

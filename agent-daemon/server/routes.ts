@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
-import type { HttpBindings } from '@hono/node-server';
+import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { serveStatic } from '@hono/node-server/serve-static';
 import { Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
@@ -17,7 +18,9 @@ const READABLE_BY_ANY_PAGE = { 'access-control-allow-origin': '*' };
 
 type App = Hono<{ Bindings: HttpBindings }>;
 
-export interface RouteOptions {
+export type Routes = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
+
+interface RouteOptions {
   callers: Callers;
   gateway: Hono;
   ui: boolean;
@@ -25,7 +28,7 @@ export interface RouteOptions {
 }
 
 /** Everything that the daemon serves but the WebSocket itself. */
-export function createRoutes({ callers, gateway, ui, log }: RouteOptions): App {
+export function createRoutes({ callers, gateway, ui, log }: RouteOptions): Routes {
   const app: App = new Hono();
 
   // Probes come under any name.
@@ -56,7 +59,7 @@ export function createRoutes({ callers, gateway, ui, log }: RouteOptions): App {
     log(`Failed to answer ${peer}: ${error.message}`);
     return context.text('The daemon failed to answer. Its log has the cause.\n', 500);
   });
-  return app;
+  return getRequestListener(app.fetch, { overrideGlobalObjects: false });
 }
 
 function serveIde(app: App): void {

@@ -1,10 +1,11 @@
-import { type IncomingMessage, STATUS_CODES } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { type WebSocket, WebSocketServer } from 'ws';
 import { MAX_MESSAGE_BYTES } from '../../sdk/kaos/protocol/frames.ts';
 import type { Host } from '../../sdk/kaos/protocol/serving/host.ts';
 import { type Callers, peerOf } from './callers.ts';
 import type { Log } from './log.ts';
+import { http } from './node-http.ts';
 
 const MAX_UNSENT_MIB = 128;
 const CLOSE_GRACE_MS = 2000;
@@ -70,7 +71,7 @@ export class Sockets {
     this.#log(`Refused ${peerOf(request)}: ${reason}`);
     const body = `${reason}\n`;
     const head = [
-      `HTTP/1.1 ${status} ${STATUS_CODES[status]}`,
+      `HTTP/1.1 ${status} ${http.STATUS_CODES[status]}`,
       'connection: close',
       'content-type: text/plain; charset=utf-8',
       `content-length: ${Buffer.byteLength(body)}`,

@@ -1,4 +1,3 @@
-import { getRequestListener } from '@hono/node-server';
 import { createGateway, type Upstream } from '../../sdk/gateway/index.ts';
 import { backendOf } from '../../sdk/kaos/create-kaos.ts';
 import { kaosError } from '../../sdk/kaos/errors.ts';
@@ -8,7 +7,7 @@ import { createAuthenticator } from './access/authenticator.ts';
 import { Callers, urlHost } from './callers.ts';
 import { createServer, listen, type TlsOptions } from './listen.ts';
 import { safeLog } from './log.ts';
-import { createRoutes } from './routes.ts';
+import type { Routes } from './routes.ts';
 import { Sockets } from './sockets.ts';
 
 export const DEFAULT_HOST = '127.0.0.1';
@@ -74,10 +73,17 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   const server = createServer(tls);
   const host = new Host({ authenticate, log, defer: setImmediate, limits });
   const sockets = new Sockets(host, callers, log);
-  const answer = getRequestListener(createRoutes({ callers, gateway, ui, log }).fetch, {
-    overrideGlobalObjects: false,
+  // Loaded at the first request, so that a daemon with only WebSocket clients stays small.
+  let routes: Promise<Routes> | undefined;
+  server.on('request', (request, response) => {
+    routes ??= import('./routes.ts').then(({ createRoutes }) => createRoutes({ callers, gateway, ui, log }));
+    routes
+      .then((answer) => answer(request, response))
+      .catch((error: Error) => {
+        log(`Failed to answer a request: ${error.message}`);
+        response.destroy();
+      });
   });
-  server.on('request', (request, response) => void answer(request, response));
   server.on('upgrade', (request, socket, head) => sockets.upgrade(request, socket, head));
 
   let relay: { close(): void } | undefined;

@@ -120,7 +120,7 @@ describe('signing in', () => {
     await expect
       .poll(() => own.log().trimEnd().split('\n'))
       .toEqual([
-        expect.stringMatching(/^\d{4}-.*127\.0\.0\.1:\d+.*"ci\\nforged line" \(read\)/),
+        expect.stringMatching(/^\d{4}-.*127\.0\.0\.1:\d+.*"ci\\nforged line": read/),
         expect.stringMatching(/127\.0\.0\.1:\d+.*token is wrong/),
         expect.stringMatching(/Refused 127\.0\.0\.1:\d+: The origin http:\/\/\[secret\]/),
       ]);

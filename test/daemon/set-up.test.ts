@@ -50,11 +50,11 @@ test("start runs the bin where the user stood, without npm's PATH and variables"
     scripts: null,
     'dist/agent-daemon/cli/main.js': 'console.log(JSON.stringify([process.cwd(), process.argv.slice(2), process.env]))',
   });
-  copyFileSync(join(SCRIPTS, 'start.ts'), join(clone, 'scripts/start.ts'));
+  copyFileSync(join(SCRIPTS, 'start.js'), join(clone, 'scripts/start.js'));
   const INIT_CWD = scratch();
   const PATH = [`${clone}/node_modules/.bin`, '/npm/node-gyp-bin', '/own/bin'].join(delimiter);
   const env = { INIT_CWD, PATH, npm_config_local_prefix: clone, npm_package_name: 'ours' };
-  const { stdout } = await runNode(['scripts/start.ts', 'dir'], { cwd: clone, env });
+  const { stdout } = await runNode(['scripts/start.js', 'dir'], { cwd: clone, env });
   const [cwd, args, seen] = JSON.parse(stdout);
   expect([cwd, args, seen.PATH]).toEqual([INIT_CWD, ['dir'], '/own/bin']);
   expect(Object.keys(seen).filter((name) => /npm|INIT/.test(name))).toEqual([]);

@@ -68,7 +68,7 @@ export async function createAuthenticator(
     return {
       backend: scopedBackend(backend, files, { scopes, readOnly, cwd, privateVariables }),
       identity: JSON.stringify([scopes, boundary.roots, subject]),
-      label: `${holder} (${scopes.join(',')}${root ? ` in ${cwd}` : ''})`,
+      label: `${holder}: ${scopes.join(',')}${root ? ` in ${cwd}` : ''}`,
       expiresAt,
     };
   };

@@ -1,8 +1,9 @@
-// `npm start`: the built daemon, as if the user had run it where they stood.
+// `npm start`: the built daemon, as if the user had run it where they stood. It is plain JavaScript because Node's
+// TypeScript loader would stay in the daemon's memory.
 import { delimiter } from 'node:path';
 
 const SET_BY_NPM_RUN =
-  /^(INIT_CWD|NODE|npm_(package_.*|lifecycle_.*|command|execpath|node_execpath|config_(local_|global_)?prefix))$/;
+  /^(INIT_CWD|NODE|COLOR|npm_(package_.*|lifecycle_.*|command|execpath|node_execpath|config_(.*prefix|allow_scripts)))$/;
 
 process.chdir(process.env.INIT_CWD ?? '.');
 
@@ -10,5 +11,9 @@ process.chdir(process.env.INIT_CWD ?? '.');
 const folders = (process.env.PATH ?? '').split(delimiter);
 process.env.PATH = folders.slice(folders.findIndex((folder) => folder.endsWith('node-gyp-bin')) + 1).join(delimiter);
 for (const name of Object.keys(process.env)) if (SET_BY_NPM_RUN.test(name)) delete process.env[name];
+
+// npm passes a signal only to the shell between it and us, which may die without passing it on.
+const parent = process.ppid;
+setInterval(() => process.ppid !== parent && process.kill(process.pid), 500).unref();
 
 await import(new URL('../dist/agent-daemon/cli/main.js', import.meta.url).href);
