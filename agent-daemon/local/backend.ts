@@ -22,6 +22,7 @@ function about<Result>(path: string, { signal }: Abortable, work: Promise<Result
   });
 }
 
+/** The packaged ripgrep is an optional dependency of its own package; without it, the machine's is used. */
 async function ripgrepPath(): Promise<string> {
   const { rgPath } = await import('@vscode/ripgrep').catch(() => ({ rgPath: 'rg' }));
   return rgPath;
@@ -41,18 +42,8 @@ export function createLocalBackend(facts: Facts, baseEnv: Env): Backend {
     read: (path, options) => about(path, options, read(path, options)),
     readLines: (path, options) => about(path, options, readLines(path, options)),
 
-    async write(path, data, options) {
-      const { signal, finish } = tasks.begin(options.signal);
-      try {
-        return await about(path, options, write(path, data, { ...options, signal }));
-      } catch (error) {
-        // A source that was never read would otherwise stay open.
-        if (data instanceof ReadableStream) data.cancel().catch(() => {});
-        throw error;
-      } finally {
-        finish();
-      }
-    },
+    write: (path, data, options) =>
+      tasks.write(data, options.signal, (signal) => about(path, options, write(path, data, { ...options, signal }))),
     mkdir: (path, options) => about(path, options, mkdir(path, options)),
     remove: (path, options) => about(path, options, remove(path, options)),
     rename: (from, to, options) => about(from, options, rename(from, to, options)),
@@ -63,14 +54,8 @@ export function createLocalBackend(facts: Facts, baseEnv: Env): Backend {
     async *grep(path, pattern, options) {
       yield* grep(backend, [await ripgrepPath(), ...ripgrepArguments(pattern, options)], path, options);
     },
-    async watch(path, options) {
-      const { signal, finish } = tasks.begin(options.signal);
-      signal.addEventListener('abort', finish);
-      return about(path, options, watch(path, { ...options, signal })).catch((error) => {
-        finish();
-        throw error;
-      });
-    },
+    watch: (path, options) =>
+      tasks.watch(options.signal, (signal) => about(path, options, watch(path, { ...options, signal }))),
 
     spawn: (args, options) => table.spawn(args, options),
     run: (args, options) => table.run(args, options),

@@ -61,7 +61,7 @@ class TreeWatch {
       const parent: Directory = { realPath: dirname(this.#realPath), identity: '', entries: new Map() };
       const name = basename(this.#realPath);
       this.#listen(parent, name);
-      await this.#add(parent, name, await lstat(this.#realPath));
+      if (this.#record(parent, name)) await this.#enter(parent, name, await lstat(this.#realPath));
       this.#options.signal.throwIfAborted();
     } catch (error) {
       this.#stop();
@@ -146,32 +146,38 @@ class TreeWatch {
     const stats = await lstat(realPath).catch(skipUnreadable);
     const known = directory.entries.get(name);
     if (stats && known?.identity === identityOf(stats)) return;
-    if (stats && known === null && !this.#enters(realPath, stats)) return this.#report('change', realPath);
+    if (stats && known === null && !this.#isToWatch(realPath, stats)) return this.#report('change', realPath);
     if (known !== undefined) this.#remove(directory, name);
-    if (stats) await this.#add(directory, name, stats);
+    if (stats && this.#record(directory, name)) await this.#enter(directory, name, stats);
   }
 
-  #enters(realPath: string, stats: Stats): boolean {
+  #isToWatch(realPath: string, stats: Stats): boolean {
     return stats.isDirectory() && (this.#options.recursive !== false || realPath === this.#realPath);
   }
 
-  /** `stats` is needed only for a directory. */
-  async #add(parent: Directory, name: string, stats?: Stats): Promise<void> {
+  /** False if the entry is none of this watch's business. */
+  #record(parent: Directory, name: string): boolean {
     const realPath = joinPath(parent.realPath, name);
-    if (this.#stopped || isStagingName(name) || this.#options.admits?.(realPath) === false) return;
+    if (this.#stopped || isStagingName(name) || this.#options.admits?.(realPath) === false) return false;
+    parent.entries.set(name, null);
     this.#report('create', realPath);
-    if (!stats || !this.#enters(realPath, stats)) return void parent.entries.set(name, null);
+    return true;
+  }
 
+  /** Starts on what is inside a recorded entry, if it is a directory to watch. */
+  async #enter(parent: Directory, name: string, stats: Stats | undefined): Promise<void> {
+    const realPath = joinPath(parent.realPath, name);
+    if (!stats || !this.#isToWatch(realPath, stats)) return;
     const directory: Directory = { realPath, identity: identityOf(stats), entries: new Map() };
     parent.entries.set(name, directory);
     // Listening comes before listing, so that no file can slip in between.
     this.#listen(directory);
     const entries = (await listDir(realPath).catch(skipUnreadable)) ?? [];
+    const subdirectories = entries.filter((entry) => this.#record(directory, entry.name) && entry.type === 'directory');
     await Promise.all(
-      entries.map(async (entry) => {
-        if (entry.type !== 'directory') return this.#add(directory, entry.name);
-        return this.#add(directory, entry.name, await lstat(joinPath(realPath, entry.name)).catch(skipUnreadable));
-      }),
+      subdirectories.map(async (entry) =>
+        this.#enter(directory, entry.name, await lstat(joinPath(realPath, entry.name)).catch(skipUnreadable)),
+      ),
     );
   }
 

@@ -5,6 +5,33 @@ export class Tasks {
   readonly #finished = new Map<AbortController, Promise<void>>();
   #closed = false;
 
+  /** Runs a write of `data`. If it fails, a source that it never read is cancelled, or that would stay open. */
+  async write<Result>(
+    data: Uint8Array | ReadableStream<Uint8Array>,
+    callerSignal: AbortSignal | undefined,
+    work: (signal: AbortSignal) => Promise<Result>,
+  ): Promise<Result> {
+    const { signal, finish } = this.begin(callerSignal);
+    try {
+      return await work(signal);
+    } catch (error) {
+      if (data instanceof ReadableStream) data.cancel().catch(() => {});
+      throw error;
+    } finally {
+      finish();
+    }
+  }
+
+  /** Starts a watch, which lasts until its signal aborts. */
+  async watch<Result>(callerSignal: AbortSignal, start: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+    const { signal, finish } = this.begin(callerSignal);
+    signal.addEventListener('abort', finish);
+    return start(signal).catch((error) => {
+      finish();
+      throw error;
+    });
+  }
+
   /** Gives a signal that aborts with the caller's, or at `close`. */
   begin(callerSignal: AbortSignal | undefined): { signal: AbortSignal; finish: () => void } {
     callerSignal?.throwIfAborted();
