@@ -4,11 +4,15 @@ import type { AgentTool } from './tool.ts';
 const MAX_DEPTH = 64;
 const MAX_ISSUES_SHOWN = 10;
 
-/**
- * Parses a call's arguments strictly, or throws what the model must know to mend them. `json` is what the model wrote,
- * and `input` what the schema made of it.
- */
-export async function parseArguments(tool: AgentTool, text: string | null): Promise<{ json: unknown; input: unknown }> {
+export interface Arguments {
+  /** What the model wrote. */
+  json: unknown;
+  /** What the schema made of it. */
+  input: unknown;
+}
+
+/** Parses a call's arguments strictly, or throws what the model must know to mend them. */
+export async function parseArguments(tool: AgentTool, text: string | null): Promise<Arguments> {
   let json: unknown;
   try {
     json = JSON.parse(text?.trim() || '{}');

@@ -2,7 +2,7 @@ import type { Kaos } from '../kaos/kaos.ts';
 import { abortable } from '../kosong/abort.ts';
 import { isRunnable } from '../kosong/calls/generate.ts';
 import { createToolMessage, type GenerateResult, type Message, type ToolCall } from '../kosong/index.ts';
-import { parseArguments } from './arguments.ts';
+import { type Arguments, parseArguments } from './arguments.ts';
 import type { AgentEvent, EventOf } from './events.ts';
 import { Mailbox } from './mailbox.ts';
 import type { AgentOptions } from './options.ts';
@@ -73,36 +73,26 @@ export class Calls {
   }
 
   async *#admit(call: ToolCall): AsyncGenerator<EventOf<'tool.call'>, Work> {
-    const event = {
-      type: 'tool.call',
-      toolCallId: call.id,
-      name: call.name,
-      readOnly: this.#isReadOnly(call),
-    } as const;
-    let parsed: { tool: AgentTool; json: unknown; input: unknown };
-    try {
-      const tool = this.#toolOf(call);
-      parsed = {
-        tool,
-        ...(await abortableWithGrace(parseArguments(tool, call.arguments), this.#setting.signal, STOP_GRACE_MS)),
-      };
-    } catch (error) {
-      yield { ...event, input: null };
-      return refuse(failureText(error));
-    }
-    const { tool, json, input } = parsed;
-    yield { ...event, input: json };
-    const denial = await this.#askApproval(call, input);
-    return denial === undefined ? (context) => tool.run(input, context) : refuse(denial);
+    const checked = await abortableWithGrace(this.#check(call), this.#setting.signal, STOP_GRACE_MS).catch(failureText);
+    const isMalformed = typeof checked === 'string';
+    const input = isMalformed ? null : checked.json;
+    yield { type: 'tool.call', toolCallId: call.id, name: call.name, input, readOnly: this.#isReadOnly(call) };
+    if (isMalformed) return refuse(checked);
+    const denial = await this.#askApproval(call, checked.input);
+    return denial === undefined ? (context) => checked.tool.run(checked.input, context) : refuse(denial);
   }
 
-  #toolOf(call: ToolCall): AgentTool {
+  /** Rejects with what is wrong with the call. */
+  async #check(call: ToolCall): Promise<Arguments & { tool: AgentTool }> {
     const { tools } = this.#setting;
-    const { finishReason, rawFinishReason } = this.#reply;
     const tool = tools.get(call.name);
-    if (!tool)
+    if (!tool) {
       throw new Error(`There is no tool "${call.name}". The tools are: ${[...tools.keys()].join(', ') || 'none'}.`);
-    if (finishReason !== 'filtered' && isRunnable(call, this.#reply)) return tool;
+    }
+    const { finishReason, rawFinishReason } = this.#reply;
+    if (finishReason !== 'filtered' && isRunnable(call, this.#reply)) {
+      return { tool, ...(await parseArguments(tool, call.arguments)) };
+    }
     throw new Error(
       finishReason === 'truncated'
         ? 'The arguments were cut off at the output limit. Do the work in smaller calls.'
@@ -141,13 +131,8 @@ export class Calls {
       message = { ...createToolMessage(toolCallId, toContent(text)), isError: true };
     }
     isOver = true;
-    mailbox.post({
-      type: 'tool.result',
-      toolCallId,
-      name,
-      content: message.content,
-      isError: message.isError ?? false,
-    });
+    const { content, isError = false } = message;
+    mailbox.post({ type: 'tool.result', toolCallId, name, content, isError });
     return message;
   }
 }

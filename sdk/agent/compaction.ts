@@ -21,30 +21,29 @@ export const SUMMARY_SYSTEM =
 export interface Split {
   older: Message[];
   recent: Message[];
-  /** The most that a kept request or the recent messages may take. */
-  keptTokens: number;
+  /** The limit that it was cut for. */
+  contextTokens: number;
 }
 
 /**
- * Cuts before a message that is not a tool's, so that no call is parted from its result. What the model has not
- * answered always stays. Undefined if the model has said nothing before the cut: a summary would then gain nothing.
+ * Cuts before a message that is not a tool's, so that no call is parted from its result. A request that has no
+ * reply yet always stays. Undefined if the model has said nothing before the cut: a summary would then gain nothing.
  */
 export function splitHistory(
   history: readonly Message[],
   contextTokens: number,
-  keepRecent: boolean,
+  { keepRecent }: { keepRecent: boolean },
 ): Split | undefined {
-  const keptTokens = contextTokens * KEPT_SHARE;
   let cut = history.findLastIndex(({ role }) => role === 'assistant' || role === 'tool') + 1;
   let tokens = estimateTokens(history.slice(cut));
   const firstReply = history.findIndex(({ role }) => role === 'assistant');
   if (firstReply < 0) return undefined;
   for (let at = cut - 1; keepRecent && at > firstReply; at--) {
     tokens += estimateTokens(history[at]!);
-    if (tokens > keptTokens) break;
+    if (tokens > contextTokens * KEPT_SHARE) break;
     if (history[at]!.role !== 'tool') cut = at;
   }
-  return { older: history.slice(0, cut), recent: history.slice(cut), keptTokens };
+  return { older: history.slice(0, cut), recent: history.slice(cut), contextTokens };
 }
 
 /** The older messages as one text, which needs no tools, signatures or media, and fits `contextTokens`. */
@@ -59,12 +58,13 @@ export function summaryRequest({ older }: Split, contextTokens: number): Message
 }
 
 /** System messages stay, and so does the request that is being worked on, if it is short enough. */
-export function compactedHistory({ older, recent, keptTokens }: Split, summary: string): Message[] {
+export function compactedHistory({ older, recent, contextTokens }: Split, summary: string): Message[] {
   const request = [...older, ...recent].findLast(
     (message) => message.role === 'user' && !extractText(message).startsWith(SUMMARY_HEADING),
   );
   const kept = older.filter(
-    (message) => message.role === 'system' || (message === request && estimateTokens(message) <= keptTokens),
+    (message) =>
+      message.role === 'system' || (message === request && estimateTokens(message) <= contextTokens * KEPT_SHARE),
   );
   return [...kept, createUserMessage(SUMMARY_HEADING + summary), ...recent];
 }

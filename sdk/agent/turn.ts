@@ -10,7 +10,14 @@ import {
   type TokenUsage,
 } from '../kosong/index.ts';
 import { Calls } from './calls.ts';
-import { COMPACT_AT, compactedHistory, splitHistory, SUMMARY_SYSTEM, summaryRequest } from './compaction.ts';
+import {
+  COMPACT_AT,
+  compactedHistory,
+  type Split,
+  splitHistory,
+  SUMMARY_SYSTEM,
+  summaryRequest,
+} from './compaction.ts';
 import type { AgentEvent, DoneReason } from './events.ts';
 import { createVideoUploader } from './llm.ts';
 import { Models } from './models.ts';
@@ -42,6 +49,7 @@ export class Turn {
   readonly #tools: Map<string, AgentTool>;
   /** The size of the next request: what the provider last counted, and an estimate of what came since. */
   #usedTokens = 0;
+  #hasSummaryFailed = false;
 
   constructor(options: AgentOptions, signal: AbortSignal) {
     this.#options = options;
@@ -87,19 +95,14 @@ export class Turn {
     if (this.#options.compact === false) return yield* this.#reply();
     const { max_input_tokens, max_context_tokens } = this.#models.current.capability;
     const limit = max_input_tokens || max_context_tokens || Infinity;
-    if (this.#usedTokens > limit * COMPACT_AT) {
-      try {
-        yield* this.#compact(limit, { keepRecent: true });
-      } catch {
-        // The history is as it was, and may still fit. If the provider is down, the request will say so.
-      }
-    }
+    if (this.#usedTokens > limit * COMPACT_AT) yield* this.#compactEarly(limit);
     try {
       return yield* this.#reply();
     } catch (error) {
       // The real limit is below what was just sent, whatever the capability says.
-      if (!isOverflow(error) || !(yield* this.#compact(Math.min(limit, this.#usedTokens), { keepRecent: false })))
-        throw error;
+      const realLimit = Math.min(limit, this.#usedTokens);
+      const split = isOverflow(error) && splitHistory(this.history, realLimit, { keepRecent: false });
+      if (!split || !(yield* this.#compact(split))) throw error;
       return yield* this.#reply();
     }
   }
@@ -129,12 +132,21 @@ export class Turn {
     return reply.value;
   }
 
-  /** Replaces the older messages by a summary, and says whether there were any. If it throws, nothing is replaced. */
-  async *#compact(contextTokens: number, { keepRecent }: { keepRecent: boolean }): Events<boolean> {
-    const split = splitHistory(this.history, contextTokens, keepRecent);
-    if (!split) return false;
+  /** Before an overflow, a summary that fails is no reason to stop, nor to pay for another at every step. */
+  async *#compactEarly(limit: number): Events {
+    const split = !this.#hasSummaryFailed && splitHistory(this.history, limit, { keepRecent: true });
+    if (!split) return;
+    try {
+      this.#hasSummaryFailed = !(yield* this.#compact(split));
+    } catch {
+      this.#hasSummaryFailed = true;
+    }
+  }
+
+  /** Replaces the older messages by a summary, and says whether the model gave a whole one. */
+  async *#compact(split: Split): Events<boolean> {
     for (let attempt = 1; ; attempt++) {
-      const history = [summaryRequest(split, contextTokens / 2 ** (attempt - 1))];
+      const history = [summaryRequest(split, split.contextTokens / 2 ** (attempt - 1))];
       const usedTokens = estimateRequest(SUMMARY_SYSTEM, [], history);
       const reply = withOutcome(
         this.#models.ask({ system: SUMMARY_SYSTEM, history, usedTokens, signal: this.#signal }),

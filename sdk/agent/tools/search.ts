@@ -5,6 +5,7 @@ import { filledString, inputSchema } from './schema.ts';
 import { displayLine } from './text.ts';
 
 const MAX_PATHS = 500;
+const MAX_ALTERNATIVES = 64;
 const MAX_MATCHES = 200;
 const MAX_MATCH_CHARS = 300;
 
@@ -13,18 +14,33 @@ export function globTool(): AgentTool {
     name: 'glob',
     description: `Lists up to ${MAX_PATHS} paths that match a pattern, less those that git ignores.`,
     input: inputSchema({
-      pattern: filledString('Relative to path, with *, ?, [a-z] and **, such as src/**/*.ts. No braces.'),
+      pattern: filledString('Relative to path, with *, ?, [a-z], {a,b} and **, such as src/**/*.ts.'),
       path: z.optional(z.string().check(z.describe('The directory to search; the working directory by default.'))),
     }),
     readOnly: true,
     async run({ pattern, path }, { kaos, signal }) {
-      const paths: string[] = [];
-      for await (const found of kaos.glob(path || '.', pattern, { gitignore: true, signal })) {
-        if (paths.push(displayPath(kaos, found)) > MAX_PATHS) break;
+      const paths = new Set<string>();
+      for (const alternative of expandBraces(pattern)) {
+        for await (const found of kaos.glob(path || '.', alternative, { gitignore: true, signal })) {
+          if (paths.add(displayPath(kaos, found)).size > MAX_PATHS) return listing([...paths].sort(), MAX_PATHS);
+        }
       }
-      return listing(paths.sort(), MAX_PATHS);
+      return listing([...paths].sort(), MAX_PATHS);
     },
   });
+}
+
+/** `Kaos.glob` takes braces literally, but models write `*.{ts,tsx}` and would believe that nothing matches. */
+function expandBraces(pattern: string): string[] {
+  const patterns = [pattern];
+  for (let at = 0; at < patterns.length;) {
+    const current = patterns[at]!;
+    const group = /\{([^{},]*,[^{}]*)\}/.exec(current);
+    if (!group) at++;
+    else patterns.splice(at, 1, ...group[1]!.split(',').map((choice) => current.replace(group[0], () => choice)));
+    if (patterns.length > MAX_ALTERNATIVES) throw new Error(`The braces make more than ${MAX_ALTERNATIVES} patterns.`);
+  }
+  return patterns;
 }
 
 export function grepTool(): AgentTool {
