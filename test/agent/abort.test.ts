@@ -1,0 +1,192 @@
+import { defineTool, runAgent } from 'kaos-sdk/agent';
+import { RemoteKaos } from 'kaos-sdk/kaos';
+import { createUserMessage, extractText } from 'kaos-sdk/kosong';
+import { createScriptedProvider } from 'kaos-sdk/testing';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import * as z from 'zod';
+import startDaemon from '../support/fixtures/daemon.ts';
+import { call, expectSendable, modelServer, providerAt, runTurn, sleeper, workspace } from './support.ts';
+
+const WAIT = { timeout: 20_000 };
+
+/** A turn with every kind of event. Its command has children, and runs until a file named `go` appears. */
+function busyReplies(sleep) {
+  const command = `${sleep} & a=$!; ${sleep} & echo started; until rm go 2>/dev/null; do sleep 0.01; done; kill $a $!`;
+  const read = { name: 'read', input: { path: 'a.txt' } };
+  return [
+    { error: { status: 503, headers: { 'retry-after-ms': '1' } } },
+    { think: 'Hm.', text: 'Look.', calls: [read, read], usage: { input: 190_000, output: 10 } },
+    { text: 'A summary.' },
+    {
+      calls: [
+        { name: 'bash', input: { command } },
+        { name: 'write', input: { path: 'b.txt', content: 'b' } },
+      ],
+    },
+    { text: 'Done.' },
+  ];
+}
+
+const MACHINES = {
+  local: async () => (await workspace({ 'a.txt': 'a' })).kaos,
+  async daemon() {
+    const { value, stop } = await startDaemon({ files: { 'a.txt': 'a' } });
+    onTestFinished(stop);
+    const kaos = await RemoteKaos.connect({ url: value.ws, token: value.token });
+    onTestFinished(() => kaos.close());
+    return kaos;
+  },
+};
+
+/** Gives a function that plays the turn, and calls `stop(controller)` at one event; true from it leaves the loop. */
+async function setUp(type, machine) {
+  const kaos = await MACHINES[machine]();
+  const model = await modelServer();
+  const sleep = sleeper();
+  const capability = { tool_use: true, thinking: true, max_context_tokens: 200_000 };
+
+  return async (stopAt?, stop?) => {
+    model.script(busyReplies(sleep.command));
+    const controller = new AbortController();
+    const options = { kaos, capability, history: [createUserMessage('Go.')], signal: controller.signal };
+    const events = [];
+    for await (const event of runAgent({ ...options, provider: providerAt(type, model.url), approve: () => true })) {
+      events.push(event);
+      if (event.type === 'tool.output' && event.text.includes('started')) {
+        expect(sleep.count()).toBeGreaterThanOrEqual(3);
+        if (events.length - 1 !== stopAt) await kaos.writeText('go', '');
+      }
+      if (events.length - 1 === stopAt && stop(controller)) break;
+    }
+    expect(sleep.count(), `processes after event ${stopAt}`).toBe(0);
+    await expect.poll(() => model.requests().filter(({ state }) => state === 'open'), WAIT).toEqual([]);
+    return events;
+  };
+}
+
+test.each([
+  ['anthropic', 'daemon'],
+  ['openai', 'local'],
+  ['openai_responses', 'local'],
+  ['google-genai', 'local'],
+])(
+  'on %s and a %s machine, an abort at any event leaves a history that can be sent again, and no process',
+  async (type, machine) => {
+    const play = await setUp(type, machine);
+    const whole = await play();
+    expect(whole.at(-1).reason).toBe('completed');
+    expect(new Set(whole.map((event) => event.type)).size).toBe(11);
+
+    for (let at = 0; at < whole.length - 1; at++) {
+      const events = await play(at, (controller) => controller.abort());
+      const ids = (kind) => new Set(events.flatMap((event) => (event.type === kind ? event.toolCallId : [])));
+      expect(events[at].type).toBe(whole[at].type);
+      expect(events.at(-1)).toMatchObject({ type: 'done', reason: 'aborted' });
+      expect(ids('tool.result')).toEqual(ids('tool.call'));
+      await expectSendable(events.at(-1).history);
+    }
+  },
+  180_000,
+);
+
+test('leaving the loop at any event leaves no process', async () => {
+  const play = await setUp('openai', 'daemon');
+  const { length } = await play();
+  for (let at = 0; at < length; at++) expect(await play(at, () => true)).toHaveLength(at + 1);
+}, 180_000);
+
+test('a turn that is aborted before it starts sends nothing', async () => {
+  const { kaos } = await workspace();
+  const { events, requests } = await runTurn({ kaos, replies: ['Hello.'], signal: AbortSignal.abort() });
+  expect(events).toMatchObject([{ type: 'done', reason: 'aborted' }]);
+  expect(requests).toEqual([]);
+});
+
+test('an abort closes the stream, and keeps the text that was shown but not the unfinished call', async () => {
+  const { kaos } = await workspace();
+  const model = await modelServer([
+    { text: 'I will look.', calls: [{ name: 'bash', input: { command: 'ls' } }], holdAfter: 6 },
+  ]);
+  const controller = new AbortController();
+  const onEvent = ({ argumentsPart }) => argumentsPart && controller.abort();
+  const { done } = await runTurn({
+    provider: providerAt('openai', model.url),
+    kaos,
+    signal: controller.signal,
+    onEvent,
+  });
+  expect(done.history.slice(1)).toEqual([
+    { role: 'assistant', content: [{ type: 'text', text: 'I will look.' }], toolCalls: [] },
+  ]);
+  await expect.poll(() => model.requests()[0].state, WAIT).toBe('dropped');
+});
+
+test('an abort ends the wait for an approval, and the call never runs', async () => {
+  const { kaos } = await workspace();
+  const controller = new AbortController();
+  let approvalSignal;
+  const approve = (_, { signal }) => {
+    approvalSignal = signal;
+    setTimeout(() => controller.abort());
+    return new Promise(() => {});
+  };
+  const replies = [{ toolCalls: [call('bash', { command: 'touch a' })] }];
+  const { done } = await runTurn({ kaos, replies, approve, signal: controller.signal });
+  expect(done.reason).toBe('aborted');
+  expect(extractText(done.history.at(-1))).toBe('The call did not run. The turn was aborted.');
+  expect(approvalSignal.aborted).toBe(true);
+  expect(await kaos.listDir('.')).toEqual([]);
+});
+
+test('a tool that ignores an abort is given up', async () => {
+  const { kaos } = await workspace();
+  const controller = new AbortController();
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  function run() {
+    controller.abort();
+    void vi.advanceTimersByTimeAsync(5000);
+    return new Promise(() => {});
+  }
+  const tools = [defineTool({ name: 'deaf', description: '', input: z.object({}), run })];
+  const { done, results } = await runTurn({
+    kaos,
+    tools,
+    replies: [{ toolCalls: [call('deaf')] }],
+    signal: controller.signal,
+  });
+  expect(done.reason).toBe('aborted');
+  expect(results[0].text).toContain('may have done a part of its work');
+});
+
+test('return() stops a silent command, even one that ignores SIGTERM, while next() still waits', async () => {
+  const { kaos } = await workspace();
+  const sleep = sleeper();
+  const command = `trap '' TERM; ${sleep.command} & ${sleep.command} & wait`;
+  const provider = createScriptedProvider([{ toolCalls: [call('bash', { command })] }]);
+  const events = runAgent({ provider, kaos, history: [createUserMessage('Go.')] });
+  while ((await events.next()).value.type !== 'tool.call');
+  const pending = events.next();
+  await expect.poll(sleep.count, WAIT).toBe(3);
+  await Promise.all([events.return(), pending]);
+  await expect.poll(sleep.count, WAIT).toBe(0);
+});
+
+test('a background job outlives its call and a finished turn, but not an aborted one', async () => {
+  const { kaos } = await workspace();
+  for (const [aborts, left] of [
+    [false, 1],
+    [true, 0],
+  ]) {
+    const sleep = sleeper();
+    const controller = new AbortController();
+    const { results } = await runTurn({
+      kaos,
+      replies: [{ toolCalls: [call('bash', { command: `${sleep.command} & echo up` })] }, 'Done.'],
+      signal: controller.signal,
+      onEvent: ({ type }) => aborts && type === 'text.delta' && controller.abort(),
+    });
+    expect(results[0].text).toBe('up\n[a background job is still running]\n[exit code 0]');
+    await expect.poll(sleep.count, WAIT).toBe(left);
+  }
+});
