@@ -46,7 +46,7 @@ export class Assembler {
     return { ...facts, message: this.message };
   }
 
-  #openCall({ index, id, name, arguments: json = null, extras }: StreamedToolCall): StreamedToolCall {
+  #openCall({ index, id, name, arguments: json, extras }: StreamedToolCall): StreamedToolCall {
     const call: ToolCall = { type: 'function', id: this.#uniqueId(id || 'call'), name, arguments: json };
     if (extras) call.extras = extras;
     const early = this.#early.get(index);

@@ -1,0 +1,126 @@
+import {
+  addUsage,
+  catalogBaseUrl,
+  catalogModelToCapability,
+  createUserMessage,
+  downgradeUnsupportedMedia,
+  emptyUsage,
+  estimateTokens,
+  fetchCatalog,
+  findModel,
+  getModelCapability,
+  grandTotal,
+  inferWireType,
+  loadBuiltInCatalog,
+  resolveModelCapabilities,
+  resolveThinkingEffort,
+  UNKNOWN_CAPABILITY,
+  usageCost,
+} from 'kaos-sdk/kosong';
+import { describe, expect, test } from 'vitest';
+import { deepFreeze, media, mock, PNG, refusal, text, TYPES } from '../support.ts';
+
+describe('models', () => {
+  test('capabilities come from the tables, and are unknown for Kimi and strangers', () => {
+    expect(getModelCapability('anthropic', 'claude-opus-5-5')).toMatchObject({
+      image_in: true,
+      video_in: false,
+      always_thinking: true,
+      max_context_tokens: 1e6,
+    });
+    expect(getModelCapability('vertexai', 'gemini-3.8-flash')).toMatchObject({ audio_in: true, video_in: true });
+    expect(getModelCapability('openai', 'gpt-4.1-2025-04-14')).toMatchObject({
+      thinking: false,
+      max_output_tokens: 32_768,
+    });
+    expect(getModelCapability('anthropic', 'claude-sonnet-4-5')).toMatchObject({ thinking: true, tool_use: true });
+    for (const [type, model] of [
+      ['kimi', 'kimi-k3'],
+      ['openai', 'llama'],
+      ['openai', 'constructor'],
+      ['toString', 'x'],
+    ]) {
+      expect(getModelCapability(type, model)).toBe(UNKNOWN_CAPABILITY);
+    }
+    expect(resolveModelCapabilities(UNKNOWN_CAPABILITY, { video_in: true, thinking: undefined })).toEqual({
+      ...UNKNOWN_CAPABILITY,
+      video_in: true,
+    });
+  });
+
+  test.for([
+    ['gpt-5.1', 'max', 'high'],
+    ['gpt-5.1', 'off', 'off'],
+    ['gpt-5.1', 'on', 'on'],
+    ['gpt-5', 'off', 'minimal'],
+    ['gpt-5.2-pro', 'low', 'medium'],
+    ['gpt-4o', 'high', 'off'],
+    ['stranger', 'deep', 'deep'],
+  ])('on %s the effort %s is %s', ([model, effort, resolved]) => {
+    expect(resolveThinkingEffort(effort, getModelCapability('openai', model))).toBe(resolved);
+  });
+
+  test('media is downgraded only for a model known not to take it', () => {
+    const history = deepFreeze([createUserMessage([PNG, media('video', 'ms://v')])]);
+    expect(downgradeUnsupportedMedia(history, getModelCapability('openai', 'gpt-5'))[0].content).toEqual([
+      PNG,
+      text(expect.stringContaining('video omitted')),
+    ]);
+    expect(downgradeUnsupportedMedia(history, { ...UNKNOWN_CAPABILITY })).toEqual(history);
+  });
+
+  test("a reply's origin finds its price", async () => {
+    const catalog = await loadBuiltInCatalog();
+    for (const type of TYPES) expect(findModel(catalog, mock(type).provider.origin)?.cost?.output).toBeGreaterThan(0);
+    const { cost } = findModel(catalog, { vendor: 'anthropic', model: 'claude-opus-4-8' })!;
+    expect(usageCost({ inputOther: 1e6, inputCacheRead: 1e6, inputCacheCreation: 1e6, output: 1e6 }, cost)).toBe(
+      5 + 0.5 + 6.25 + 25,
+    );
+    expect(findModel(catalog, { vendor: 'groq', model: 'claude-opus-4-8' })).toBeUndefined();
+  });
+
+  test('a large request pays its tier, and cached tokens without a price cost as input', () => {
+    const cost = { input: 1, tiers: [{ tier: { size: 1e6 }, input: 2 }] };
+    expect([1e6, 2e6].map((inputCacheRead) => usageCost({ ...emptyUsage(), inputCacheRead }, cost))).toEqual([1, 4]);
+  });
+
+  test.for([
+    [{ id: 'openai', npm: '@ai-sdk/openai' }, 'openai_responses', 'https://api.openai.com/v1'],
+    [{ id: 'groq', npm: '@ai-sdk/groq' }, 'openai', 'https://api.groq.com/openai/v1'],
+    [{ id: 'kimi-for-coding', npm: '@ai-sdk/anthropic', api: 'https://a.test/v1' }, 'kimi', 'https://a.test/v1'],
+    [{ id: 'other', npm: '@ai-sdk/anthropic', api: 'https://a.test/v1' }, 'anthropic', 'https://a.test'],
+    [{ id: 'other', npm: '@ai-sdk/openai' }, 'openai', undefined],
+    [{ id: 'other', type: 'vertexai', api: 'https://${HOST}' }, 'vertexai', undefined],
+    [{ id: 'amazon-bedrock' }, undefined, undefined],
+    [{ id: 'google-vertex-anthropic' }, undefined, undefined],
+  ] as const)('the catalog entry %j is %s', ([entry, ...expected]) => {
+    expect([inferWireType(entry), catalogBaseUrl(entry)]).toEqual(expected);
+  });
+
+  test('a fetched catalog gives capabilities, but none for models that do not chat', async () => {
+    const model = {
+      id: 'm',
+      reasoning: true,
+      limit: { context: 9, input: 5 },
+      reasoning_options: [{ type: 'effort', values: ['high', 'default', 'low'] }],
+    };
+    const load = (body) => fetchCatalog('http://127.0.0.1:1', { fetch: async () => refusal(200, body)() });
+    const { acme } = await load({ acme: { id: 'acme', models: { m: model } } });
+    expect(catalogModelToCapability(acme.models.m)).toMatchObject({
+      efforts: ['low', 'high'],
+      always_thinking: true,
+      max_input_tokens: 5,
+    });
+    for (const change of [{ status: 'deprecated' }, { id: 'text-embedding' }, { modalities: { output: ['audio'] } }]) {
+      expect(catalogModelToCapability({ ...model, ...change })).toBeUndefined();
+    }
+    await expect(load('<title>Log in</title>')).rejects.toThrow('an HTML page, "Log in"');
+    await expect(load({ a: 1 })).rejects.toThrow('no catalog');
+  });
+
+  test('tokens are added up and estimated', () => {
+    const usage = { inputOther: 1, inputCacheRead: 2, inputCacheCreation: 3, output: 4 };
+    expect(grandTotal(addUsage(usage, usage))).toBe(20);
+    expect([estimateTokens('abcdefgh你好'), estimateTokens([createUserMessage([PNG])])]).toEqual([4, 2004]);
+  });
+});
