@@ -54,9 +54,7 @@ function createBackend(target: Target, { facts, baseEnv, hasFind }: Findings): B
     const sftp = await abortable(target.sftp(), signal);
     return work(sftp).catch((error: unknown) => {
       signal?.throwIfAborted();
-      return (error as { path?: string } | undefined)?.path === path
-        ? diagnose(sftp, error, path)
-        : Promise.reject(error);
+      return diagnose(sftp, error, path);
     });
   }
 
@@ -91,7 +89,10 @@ function createBackend(target: Target, { facts, baseEnv, hasFind }: Findings): B
     chmod: (path, mode, options) => brief(path, options, (sftp) => sftp.chmod(path, mode)),
     // The daemon's confinement takes these three for over once they settle, so an abort does not leave them running.
     remove: (path, options) => onPath(path, options, (sftp) => remove(target, sftp, path, options)),
-    rename: (from, to, options) => onPath(from, options, (sftp) => rename(target, sftp, from, to, options.overwrite)),
+    async rename(from, to, options) {
+      const source = await backend.stat(from, { signal: options.signal, followSymlinks: false });
+      return onPath(to, options, (sftp) => rename(target, sftp, from, to, { ...options, source }));
+    },
     symlink: (to, path, options) => onPath(path, options, (sftp) => symlink(sftp, to, path)),
 
     glob: (path, pattern, options) =>

@@ -41,7 +41,9 @@ export function sshLaunch(target: Target, baseEnv: Env): Launch {
       exited: session.exit,
       gone: program.untilGone(),
       flushed: () => session.flushed(),
-      kill: async (name) => void (await program.kill(name.slice('SIG'.length))),
+      async kill(name) {
+        await program.kill(name.slice('SIG'.length));
+      },
       resize: pty && (async (cols, rows) => session.resize(cols, rows)),
       dispose() {
         session.stdout.drop(onDropped);

@@ -2,16 +2,19 @@
 import { posix } from 'node:path';
 import { toKaosError } from '../../../sdk/kaos/errors.ts';
 import type { Abortable, DirEntry, StatResult } from '../../../sdk/kaos/kaos.ts';
-import { fileError, hasCode } from '../../machine/file-errors.ts';
+import { fileError, hasCode, isDirectory } from '../../machine/file-errors.ts';
 import { askOnce } from '../shell/open-shell.ts';
 import { quote } from '../shell/quote.ts';
 import { complaining, throwComplaint } from '../shell/tool-errors.ts';
 import type { Target } from '../target.ts';
-import { diagnose, realEntryPath, statIfAny } from './lookup.ts';
+import { realEntryPath, statIfAny } from './lookup.ts';
 import type { Sftp } from './sftp.ts';
 
 /** A server gives about a hundred entries a request, so ask for more at once as a directory proves large. */
 const READDIRS_AT_ONCE = { first: 2, most: 64 };
+
+/** A local listing comes sorted, and a server's does not. */
+export const byName = (a: DirEntry, b: DirEntry): number => (a.name < b.name ? -1 : 1);
 
 export async function stat(sftp: Sftp, path: string, followSymlinks = true): Promise<StatResult> {
   const { mode, uid, gid, size, atime, mtime } = await sftp.stat(path, followSymlinks);
@@ -46,7 +49,7 @@ export async function listDir(sftp: Sftp, path: string): Promise<DirEntry[]> {
       for (const { name, type } of batches.flatMap((batch) => batch ?? [])) {
         if (name !== '.' && name !== '..') entries.push({ name, type });
       }
-      if (batches.includes(undefined)) return entries.sort((a, b) => (a.name < b.name ? -1 : 1));
+      if (batches.includes(undefined)) return entries.sort(byName);
     }
   } finally {
     sftp.release(handle);
@@ -89,10 +92,16 @@ export async function remove(
   });
 }
 
-export async function rename(target: Target, sftp: Sftp, from: string, to: string, overwrite = false): Promise<void> {
-  const movesDirectory = (await sftp.stat(from, false)).type === 'directory';
-
-  async function renameIfFree(): Promise<void> {
+/** `source` is what `from` was found to be. */
+export async function rename(
+  target: Target,
+  sftp: Sftp,
+  from: string,
+  to: string,
+  { source, overwrite = false }: { source: StatResult; overwrite?: boolean },
+): Promise<void> {
+  const movesDirectory = isDirectory(source.stMode);
+  await target.lock(await realEntryPath(sftp, to), async () => {
     const taken = await statIfAny(sftp, to, false);
     if (taken && !overwrite) throw fileError('EEXIST', to);
     if (taken && movesDirectory !== (taken.type === 'directory'))
@@ -101,11 +110,5 @@ export async function rename(target: Target, sftp: Sftp, from: string, to: strin
       const isFull = taken && movesDirectory && hasCode(error, 'EIO') && (await listDir(sftp, to)).length > 0;
       throw isFull ? fileError('ENOTEMPTY', to) : error;
     });
-  }
-
-  try {
-    await target.lock(await realEntryPath(sftp, to), renameIfFree);
-  } catch (error) {
-    await diagnose(sftp, error, to);
-  }
+  });
 }

@@ -6,6 +6,7 @@ import { type KaosError, kaosError, toKaosError } from '../../../sdk/kaos/errors
 import { fileError } from '../../machine/file-errors.ts';
 import type { Pool } from '../transport/pool.ts';
 import type { Session } from '../transport/session.ts';
+import { HandleBudget } from './handle-budget.ts';
 import { type Attributes, encodePacket, type Entry, type Field, HAS, PacketReader } from './sftp-packets.ts';
 
 const REQUEST = {
@@ -37,6 +38,8 @@ const STATUS = { ok: 0, end: 1 };
 /** Servers fold many causes into each of these: `diagnose` tells them apart. */
 const CODE_OF_STATUS: Record<number, string> = { 2: 'ENOENT', 3: 'EACCES', 5: 'EINVAL', 8: 'ENOTSUP' };
 
+/** Of the files that a server says it can open, it needs some itself. */
+const SPARE_HANDLES = 16;
 const MAX_PACKET_BYTES = 1024 * 1024;
 const MAX_START_UP_BYTES = 1024 * 1024;
 /** What every server takes in one read or write, and the most that we ask of one that takes more. */
@@ -67,6 +70,7 @@ export class Sftp {
   readonly #session: Session;
   readonly #extensions = new Set<string>();
   readonly #pending = new Map<number, Pending>();
+  readonly #handles = new HandleBudget();
   readonly #life = new AbortController();
   /** Aborts when the session is lost. */
   readonly lost = this.#life.signal;
@@ -108,11 +112,11 @@ export class Sftp {
 
   /** `mode` is for a file that this creates, less the umask. */
   async open(path: string, flags: number, mode = 0o666): Promise<Handle> {
-    return { id: (await this.#ask('open', path, path, flags, HAS.mode, mode))!.bytes(), path };
+    return this.#openHandle('open', path, flags, HAS.mode, mode);
   }
 
   async opendir(path: string): Promise<Handle> {
-    return { id: (await this.#ask('opendir', path, path))!.bytes(), path };
+    return this.#openHandle('opendir', path);
   }
 
   /** Some more entries, or undefined at the end. */
@@ -130,7 +134,7 @@ export class Sftp {
   }
 
   async close({ id, path }: Handle): Promise<void> {
-    await this.#ask('close', path, id);
+    await this.#ask('close', path, id).finally(() => this.#handles.giveBack());
   }
 
   /** Closes a handle whose closing can lose nothing, without waiting. */
@@ -196,8 +200,20 @@ export class Sftp {
 
     if (!this.#extensions.has('limits@openssh.com')) return;
     const limits = (await this.#ask('extended', '', 'limits@openssh.com'))!;
-    const [, maxRead, maxWrite] = [limits.uint64(), limits.uint64(), limits.uint64()];
+    const [_maxPacket, maxRead, maxWrite, maxHandles] = Array.from({ length: 4 }, () => limits.uint64());
+    if (maxHandles) this.#handles.limit = Math.max(1, maxHandles - SPARE_HANDLES);
     this.blockBytes = Math.min(maxRead || Infinity, maxWrite || Infinity, BLOCK_BYTES.most);
+  }
+
+  async #openHandle(what: 'open' | 'opendir', path: string, ...fields: Field[]): Promise<Handle> {
+    this.lost.throwIfAborted();
+    await this.#handles.take();
+    try {
+      return { id: (await this.#ask(what, path, path, ...fields))!.bytes(), path };
+    } catch (error) {
+      this.#handles.giveBack();
+      throw error;
+    }
   }
 
   /** Gives the reply, or undefined for a plain success or the end of a file. */
@@ -226,6 +242,7 @@ export class Sftp {
     }
     for (const request of this.#pending.values()) request.reject(this.lost.reason);
     this.#pending.clear();
+    this.#handles.fail(this.lost.reason);
     this.#session.close();
   }
 

@@ -6,6 +6,7 @@ import { kaosError } from '../../../sdk/kaos/errors.ts';
 import type { DirEntry, GlobOptions } from '../../../sdk/kaos/kaos.ts';
 import { glob as walk, type GlobMachine } from '../../machine/glob/walk.ts';
 import { abortable } from '../abortable.ts';
+import { byName } from '../files/entries.ts';
 import type { Conversation } from '../shell/conversation.ts';
 import { openShell } from '../shell/open-shell.ts';
 import { quote, quoteAll } from '../shell/quote.ts';
@@ -90,7 +91,7 @@ async function find(shell: Conversation, directories: string[], fileTest: string
     if (word.startsWith('/')) listings.get(posix.dirname(word))?.push({ name: posix.basename(word), type });
     else type = word as DirEntry['type'];
   }
-  for (const entries of listings.values()) entries.sort((a, b) => (a.name < b.name ? -1 : 1));
+  for (const entries of listings.values()) entries.sort(byName);
   return listings;
 }
 

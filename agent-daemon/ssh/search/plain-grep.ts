@@ -23,7 +23,14 @@ echo | grep $flags -e "$pattern" >/dev/null; [ $? -le 1 ] || exit 2
 xargs -0 -n 200 /bin/sh -c "$4" sh`;
 
 const MAX_ALTERNATIVES = 1024;
-const OUTSIDE_CLASS: Record<string, string> = { '\\d': '[0-9]', '\\D': '[^0-9]', '\\t': '\t', '(?:': '(', $: '\r?$' };
+const OUTSIDE_CLASS: Record<string, string> = {
+  '\\d': '[0-9]',
+  '\\D': '[^0-9]',
+  '\\t': '\t',
+  '(?:': '(',
+  '^': '^(\uFEFF)?',
+  $: '\r?$',
+};
 const INSIDE_CLASS: Record<string, string> = { '\\d': '0-9', '\\s': '[:space:]', '\\w': '[:alnum:]_', '\\t': '\t' };
 
 export async function* plainGrep(
@@ -61,7 +68,9 @@ export async function* plainGrep(
     return child;
   };
 
-  yield* grep({ ...backend, spawn }, ['/bin/sh', '-c', SEARCH, 'sh', ...words], path, options);
+  for await (const lines of grep({ ...backend, spawn }, ['/bin/sh', '-c', SEARCH, 'sh', ...words], path, options)) {
+    yield lines.map((found) => (found.line === 1 ? { ...found, text: found.text.replace(/^\uFEFF/, '') } : found));
+  }
   if (walkFailure) throw walkFailure;
 }
 
@@ -72,7 +81,7 @@ function isSearched({ name, type }: DirEntry): boolean {
 
 /** Rewrites the commonest parts of ripgrep's dialect that `grep -E` would silently take for something else. */
 function toExtended(pattern: string): string {
-  return pattern.replace(/\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]?|\(\?:|\$/gs, (token) =>
+  return pattern.replace(/\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]?|\(\?:|[$^]/gs, (token) =>
     token.startsWith('[')
       ? token.replace(/\\./gs, (escape) => INSIDE_CLASS[escape] ?? escape)
       : (OUTSIDE_CLASS[token] ?? token),

@@ -43,7 +43,7 @@ export class Program {
     this.session = session;
     this.pid = pid;
     this.#keeper = keeper;
-    const chore = keeper.addChore(this.#killCommand('$signal'));
+    const chore = keeper.addKillChore(pid, this.#killCommand('$signal'));
     session.exit.then(chore.cancel, chore.doNow);
   }
 

@@ -1,0 +1,82 @@
+import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { createToken, RemoteKaos } from 'kaos-sdk/kaos';
+import { expect, onTestFinished, test } from 'vitest';
+import startDaemon from '../support/fixtures/daemon.ts';
+import { closing, failure, startSshd } from './helpers.ts';
+
+async function startBridge(sshd, args: string[] = []) {
+  const files = { 'a.txt': 'needle', 'sub/b.txt': 'needle' };
+  const { value, stop } = await startDaemon({ files, args: [...sshd.daemonArgs, ...args] });
+  onTestFinished(stop);
+  return { ...value, open: (token = value.token) => closing(RemoteKaos.connect({ url: value.ws, token })) };
+}
+
+const codeOf = async (promise) => (await failure(promise)).code;
+
+test("DIR and a token's root confine file calls on the target, links resolved", async () => {
+  const sshd = await startSshd();
+  const { dir, token, open } = await startBridge(sshd);
+  const outside = join(sshd.home, 'outside');
+  mkdirSync(outside);
+  writeFileSync(join(outside, 'secret.txt'), 'needle');
+  symlinkSync(outside, join(dir, 'door'));
+  symlinkSync(join(outside, 'new'), join(dir, 'dangling'));
+
+  const kaos = await open();
+  const refused = [kaos.readText('door/secret.txt'), kaos.writeText('door/new', ''), kaos.writeText('dangling', '')];
+  expect(await Promise.all(refused.map(codeOf))).toEqual(['EACCES', 'EACCES', 'EACCES']);
+  expect(readdirSync(outside)).toEqual(['secret.txt']);
+  const inside = [join(dir, 'a.txt'), join(dir, 'sub/b.txt')];
+  expect(await Array.fromAsync(kaos.glob('.', '**/*.txt'))).toEqual(inside);
+  expect((await Array.fromAsync(kaos.grep('.', 'needle'))).map(({ path }) => path).toSorted()).toEqual(inside);
+
+  const narrow = await open(await createToken(token, { scopes: ['read'], root: join(dir, 'sub'), ttlSeconds: 600 }));
+  expect(await narrow.readText(inside[1])).toBe('needle');
+  const denied = [narrow.readText(inside[0]), narrow.writeText(inside[1], ''), narrow.run(['true'])];
+  expect(await Promise.all(denied.map(codeOf))).toEqual(['EACCES', 'EACCES', 'EACCES']);
+  expect(await codeOf(open('a wrong token'))).toBe('EAUTH');
+});
+
+test('--read-only removes writes and commands, and leaves search', async () => {
+  const kaos = await (await startBridge(await startSshd(), ['--read-only'])).open();
+  expect(await Promise.all([kaos.writeText('a.txt', ''), kaos.run(['true'])].map(codeOf))).toEqual([
+    'EACCES',
+    'EACCES',
+  ]);
+  expect(await Array.fromAsync(kaos.grep('.', 'needle'))).toHaveLength(2);
+});
+
+test('a client keeps its link to the daemon while sshd goes and comes back', async () => {
+  const sshd = await startSshd();
+  const kaos = await (await startBridge(sshd)).open();
+  const waiting = codeOf((await kaos.exec('sleep', '600')).wait());
+  await sshd.kill();
+  expect(await waiting).toBe('ECONNLOST');
+  expect(await codeOf(kaos.readText('a.txt'))).toBe('ECONNREFUSED');
+  await sshd.restart();
+  expect(await kaos.readText('a.txt')).toBe('needle');
+});
+
+test('-i and --known-hosts are used, and an unknown key stops the daemon with one message', async () => {
+  const sshd = await startSshd();
+  const { username, keyPaths, knownHosts } = sshd.options;
+  const none = join(sshd.dir, 'none');
+  writeFileSync(
+    sshd.configFile,
+    `IdentityFile ${none}\nUserKnownHostsFile ${none}\nGlobalKnownHostsFile none\nIdentityAgent none`,
+  );
+  const daemonArgs = [
+    '--ssh',
+    `${username}@127.0.0.1:${sshd.port}`,
+    '--ssh-config',
+    sshd.configFile,
+    '-i',
+    keyPaths[0],
+  ];
+  const { message } = await failure(startBridge({ daemonArgs }));
+  expect(message).toMatch(/is unknown: SHA256:/);
+  expect(message).not.toMatch(/\n +at /);
+  const kaos = await (await startBridge({ daemonArgs }, ['--known-hosts', knownHosts])).open();
+  expect(await kaos.readText('a.txt')).toBe('needle');
+});
