@@ -19,7 +19,10 @@ export class Peers {
 
   constructor(state: ObjectState) {
     this.#state = state;
-    for (const socket of state.getWebSockets()) this.get(socket);
+    for (const socket of state.getWebSockets()) {
+      const peer = attachmentOf(socket);
+      if (peer) this.#index(socket, peer);
+    }
   }
 
   get box(): Socket | undefined {
@@ -34,12 +37,8 @@ export class Peers {
     return [...this.#peers].filter(([, peer]) => roles.includes(peer.role)).map(([socket]) => socket);
   }
 
-  /** Undefined once the socket has been closed. The socket whose closing wakes the object is in no list, but is known. */
+  /** Undefined once the socket has been closed. */
   get(socket: Socket): Peer | undefined {
-    if (!this.#peers.has(socket)) {
-      const peer = socket.deserializeAttachment() as Peer | null;
-      if (peer) this.#index(socket, peer);
-    }
     return this.#peers.get(socket);
   }
 
@@ -50,11 +49,12 @@ export class Peers {
 
   /** Closes and forgets the socket, which the platform goes on listing until the far end answers. */
   close(socket: Socket): Peer | undefined {
-    const peer = this.get(socket);
+    // The socket whose closing wakes the object is no longer listed.
+    const peer = attachmentOf(socket);
     if (!peer) return undefined;
     this.#peers.delete(socket);
-    if (peer.role === 'box') this.#box = undefined;
-    if (peer.role === 'client') this.#clients.delete(peer.channel);
+    if (socket === this.#box) this.#box = undefined;
+    if (peer.role === 'client' && socket === this.client(peer.channel)) this.#clients.delete(peer.channel);
     socket.serializeAttachment(null);
     socket.close(1000);
     return peer;
@@ -76,4 +76,8 @@ export class Peers {
     if (peer.role === 'box') this.#box = socket;
     if (peer.role === 'client') this.#clients.set(peer.channel, socket);
   }
+}
+
+function attachmentOf(socket: Socket): Peer | null {
+  return socket.deserializeAttachment() as Peer | null;
 }

@@ -28,7 +28,7 @@ export interface ObjectState {
   getWebSockets(): HibernatingSocket[];
   setWebSocketAutoResponse(pair: { request: string; response: string }): void;
   getWebSocketAutoResponseTimestamp(socket: HibernatingSocket): Date | null;
-  storage: { getAlarm(): Promise<number | null>; setAlarm(atMs: number): Promise<void> };
+  storage: { getAlarm(): Promise<number | null>; setAlarm(atMs: number): Promise<void>; deleteAll(): Promise<void> };
 }
 
 export type UpgradeResponse = Response & { webSocket: (WebSocket & { accept(): void }) | null };

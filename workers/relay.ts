@@ -44,6 +44,8 @@ export class RelayObject {
         return refusal(409, 'conflict_error', message).getResponse();
       }
       if (present) this.#drop(present.socket);
+      // Channels start again from 1, so none may be left, even if the old connection's close is yet to be told.
+      this.#dropClients(caller.box);
       return this.#accept({ ...caller, heardAt: Date.now(), lastChannel: 0 });
     }
 
@@ -89,6 +91,8 @@ export class RelayObject {
     }
     // A box alone needs no watching: it is looked at when somebody asks for it.
     if (this.#peers.withRole('stranger', 'checking', 'client').length > 0) await this.#planSweep();
+    // Even an alarm leaves storage behind, and a stranger can make one for any name.
+    else await this.#state.storage.deleteAll();
   }
 
   /** With an alarm, as a timer would keep the object from hibernating. */
@@ -148,8 +152,11 @@ export class RelayObject {
     if (goodbye) this.#send(socket, encodeGoodbye(goodbye));
     const peer = this.#peers.close(socket);
     if (peer?.role === 'client') this.#send(this.#peers.box, encodeRelayFrame(CLOSE, peer.channel));
-    if (peer?.role === 'box')
-      for (const client of this.#peers.withRole('client')) this.#drop(client, offline(peer.box));
+    if (peer?.role === 'box') this.#dropClients(peer.box);
+  }
+
+  #dropClients(box: string): void {
+    for (const client of this.#peers.withRole('client')) this.#drop(client, offline(box));
   }
 
   #send(socket: Socket | undefined, message: Uint8Array): void {

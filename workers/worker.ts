@@ -90,6 +90,7 @@ const REFUSAL_OF_CODE: Record<string, [status: ContentfulStatusCode, type: strin
   ENOENT: [404, 'not_found_error'],
   ELIMIT: [429, 'rate_limit_error'],
   EHOSTDOWN: [503, 'box_offline_error'],
+  ECONNREFUSED: [503, 'box_offline_error'],
   ECONNLOST: [503, 'box_offline_error'],
 };
 

@@ -105,11 +105,11 @@ function connect(
   socket.on('error', (error: NodeJS.ErrnoException) => (reason ??= error.message || error.code));
 
   return new Promise((resolve) => {
-    socket.on('close', () => {
+    socket.on('close', (code) => {
       clearInterval(heartbeat);
       signal.removeEventListener('abort', onAbort);
       channels.endAll('the connection to the relay ended');
-      resolve({ reason: reason ?? 'the connection closed', worked, status });
+      resolve({ reason: reason ?? `the connection closed (${code})`, worked, status });
     });
   });
 }
