@@ -1,3 +1,4 @@
+import { abortable } from '../kosong/abort.ts';
 import { ChatProviderError } from '../kosong/errors.ts';
 import { type Message, type StreamedMessagePart, textPart, type Tool } from '../kosong/message.ts';
 import { type ChatProvider, clampCompletionTokens, type FinishReason } from '../kosong/provider.ts';
@@ -53,14 +54,14 @@ export function createScriptedProvider(replies: readonly ScriptedReply[]): Scrip
     withMaxCompletionTokens: (cap, context) => create(thinkingEffort, clampCompletionTokens(cap, context)),
     async generate(system, tools, history, options = {}) {
       options.signal?.throwIfAborted();
-      const snapshot = structuredClone({ tools: [...tools], history: [...history] });
+      const snapshot = JSON.parse(JSON.stringify({ tools, history })) as Pick<ScriptedRequest, 'tools' | 'history'>;
       const request = { system, ...snapshot, options, thinkingEffort, maxCompletionTokens };
       const number = requests.push(request);
       const next = replies[number - 1];
       if (next === undefined) {
         throw new ChatProviderError(`The script has no reply for request ${number}: it holds ${replies.length}.`);
       }
-      const reply = typeof next === 'function' ? await next(request) : next;
+      const reply = typeof next === 'function' ? await abortable(next(request), options.signal) : next;
       if (reply instanceof Error) throw reply;
       return play(toDetails(reply), number, options.signal);
     },
@@ -73,7 +74,7 @@ function toDetails(reply: Exclude<Reply, Error>): ReplyDetails {
   return Symbol.iterator in reply ? { parts: reply } : reply;
 }
 
-async function* partsOf(reply: ReplyDetails, number: number): AsyncGenerator<StreamedMessagePart> {
+async function* partsOf(reply: ReplyDetails, number: number): AsyncGenerator<StreamedMessagePart, void> {
   if (reply.think) yield { type: 'think', think: reply.think };
   yield* [reply.text ?? []].flat().map(textPart);
   for (const [index, { name, id, arguments: input = {} }] of (reply.toolCalls ?? []).entries()) {
@@ -96,8 +97,11 @@ function play(reply: ReplyDetails, number: number, signal: AbortSignal | undefin
       return this.finishReason;
     },
     async *[Symbol.asyncIterator]() {
-      for await (const part of partsOf(reply, number)) {
-        signal?.throwIfAborted();
+      const parts = partsOf(reply, number);
+      for (;;) {
+        // As with a real provider, an abort ends even a reply that has stalled.
+        const { done, value: part } = await abortable(parts.next(), signal);
+        if (done) return;
         if (part.type === 'function') finishReason ??= 'tool_calls';
         yield part;
       }

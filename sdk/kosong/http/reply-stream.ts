@@ -79,6 +79,7 @@ export class ReplyStream implements StreamedMessage {
     const reply = this.#reply;
     if (reply.isClosed) return;
     if (data === '[DONE]') return void (reply.isClosed = true);
+    if (this.#parser.isError) throw this.#failure(data);
     let event: unknown;
     try {
       event = JSON.parse(data);

@@ -1,14 +1,16 @@
 const MAX_STRAY_CHARS = 65_536;
 
 /**
- * Server-sent events, less the names and ids that no wire needs. It is ours because a general parser would be a tenth
- * of the bundle, and would discard the one thing that explains a failure: text that is no event.
+ * Server-sent events, less the ids and most names, which no wire needs. It is ours because a general parser would be a
+ * tenth of the bundle, and would discard the one thing that explains a failure: text that is no event.
  */
 export class SseParser {
   /** The lines since the last event that are not SSE, such as an HTML page or a bare JSON error. */
   stray = '';
   /** How much has come since the last event. */
   pendingChars = 0;
+  /** The event at hand is named `error`. */
+  isError = false;
   readonly #onData: (data: string) => void;
   #line = '';
   #data = '';
@@ -35,7 +37,8 @@ export class SseParser {
         this.#data = this.stray = '';
         this.pendingChars = text.length - end;
         this.#onData(data);
-      } else if (!/^(event|id|retry)?(:|$)/.test(line) && this.stray.length < MAX_STRAY_CHARS) this.stray += line;
+      } else if (line.startsWith('event:')) this.isError = line.slice(6).trim() === 'error';
+      else if (!/^(id|retry)?(:|$)/.test(line) && this.stray.length < MAX_STRAY_CHARS) this.stray += line;
     }
     this.#line += text.slice(start);
   }

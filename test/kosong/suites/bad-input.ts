@@ -31,6 +31,7 @@ describe('bad input', () => {
         /pay/,
       ],
       ['a bare JSON error', `${start}{\n"error": {"code": 429, "message": "slow"}\n}`, 'rate_limit', /slow/],
+      ['an event named error', `${start}event: error\ndata: {"message":"oh"}\n\n`, 'status', /after HTTP 200: oh/],
       ['an HTML error page', refusal(502, page), 'status', /^HTTP 502: an HTML page, "Bad Gateway"$/],
       ['an HTML page with 200', page, 'malformed_response', /in place of an event stream.*HTML page/],
       ['a JSON body', '{"id":"x","choices":[]}', 'malformed_response', /JSON in place of an event stream/],

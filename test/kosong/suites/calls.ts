@@ -13,7 +13,7 @@ import {
 import { createScriptedProvider } from 'kaos-sdk/testing';
 import { describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
-import { call, calling, collect, deepFreeze, HI, KEY, mock, PNG, text } from '../support.ts';
+import { call, calling, collect, deepFreeze, HI, KEY, mock, PNG, STAT, text } from '../support.ts';
 
 describe('generate', () => {
   test('routes interleaved arguments, and shows callers the final ids', async () => {
@@ -192,4 +192,23 @@ test('a scripted provider plays its replies in order, and says when they run out
   });
   expect(extractText((await generate(provider.withThinking('on'), 'echo', [], HI)).message)).toBe('echo');
   await expect(generate(provider, '', [], HI)).rejects.toThrow('no reply for request 3');
+});
+
+test('a scripted provider takes tools with functions, and an abort ends its stalled reply', async () => {
+  async function* stalls() {
+    yield text('a');
+    await new Promise(() => {});
+  }
+  const controller = new AbortController();
+  const onMessagePart = () => setTimeout(() => controller.abort('stop'));
+  const tools = [{ ...STAT, run() {} }];
+  const reply = generate(
+    createScriptedProvider([{ parts: stalls() }]),
+    '',
+    tools,
+    HI,
+    { onMessagePart },
+    { signal: controller.signal },
+  );
+  await expect(reply).rejects.toBe('stop');
 });

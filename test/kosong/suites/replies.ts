@@ -128,6 +128,13 @@ describe('replies', () => {
     ]);
   });
 
+  test('Responses items that share a position stay apart', async () => {
+    const events = REPLIES.openai_responses.map((event) => ({ ...event, output_index: 0 }));
+    expect(await replyTo('openai_responses', events)).toEqual(
+      await replyTo('openai_responses', REPLIES.openai_responses),
+    );
+  });
+
   test('Responses gets back its reasoning, phase and item ids', async () => {
     const { message } = await replyTo('openai_responses', REPLIES.openai_responses);
     expect((await sendBack('openai_responses', message)).input.slice(1, 4)).toMatchObject([

@@ -127,10 +127,11 @@ export class ResponsesDecoder implements Decoder {
     fillEmptyArguments(this.#reply, calls);
   }
 
-  #stateOf({ output_index, item_id, item }: Partial<ResponsesEvent>): ItemState {
+  #stateOf({ type, output_index, item_id, item }: Partial<ResponsesEvent>): ItemState {
     const id = item_id ?? item?.id;
-    const known = this.#items.get(output_index ?? id) ?? (id === undefined ? undefined : this.#items.get(id));
-    if (known) return known;
+    const known = this.#items.get(output_index ?? id);
+    // Some servers put every item at the same position.
+    if (known && !(known.isDone && type === 'response.output_item.added')) return known;
     const state = { index: output_index ?? this.#items.size, streamed: '' };
     this.#items.set(output_index ?? id, state);
     if (id !== undefined) this.#items.set(id, state);
