@@ -12,8 +12,9 @@ const MAX_WATCH_DELAY_MS = 500;
 const NOISE = /(^|\/)(\.git|node_modules)(\/|$)/;
 
 function keptText(data: Uint8Array): string | undefined {
-  const decoded = data.length <= MAX_UNDO_BYTES ? decodeUtf8(data) : {};
-  return 'text' in decoded ? (decoded.text as string) : undefined;
+  if (data.length > MAX_UNDO_BYTES) return undefined;
+  const decoded = decodeUtf8(data);
+  return 'text' in decoded ? decoded.text : undefined;
 }
 
 /** Notes in a conversation's header which files the running turn changes. */

@@ -43,7 +43,7 @@ export async function runTurn(turn: Turn, provider: ChatProvider, capability?: M
     capability,
     kaos,
     history: conversation.history(),
-    signal: turn.stop.signal,
+    signal: turn.signal,
     tools: codingTools({
       capability,
       uploadVideo: createVideoUploader(provider),
@@ -63,9 +63,9 @@ export async function runTurn(turn: Turn, provider: ChatProvider, capability?: M
   }
 }
 
-function show({ conversation, reply, status }: Turn, event: AgentEvent, catalog: Catalog): void {
+function show({ conversation, reply, status, signal }: Turn, event: AgentEvent, catalog: Catalog): void {
   const { spend } = conversation.header.value;
-  status.value = '';
+  if (!signal.aborted) status.value = '';
   switch (event.type) {
     case 'text.delta':
       return reply.value.text.append(event.text);

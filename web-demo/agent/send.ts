@@ -18,13 +18,12 @@ async function start(
   const turn = new Turn(target);
   batch(() => {
     if (message) target.add({ type: 'message', message });
-    target.update({ turn: { edits: [], others: [] } });
+    target.startTurn();
     runningTurn.value = turn;
   });
   await play(turn).catch((error: unknown) => target.add({ type: 'notice', text: messageOf(error), isError: true }));
   batch(() => {
-    target.add({ type: 'changes', ...target.header.value.turn! });
-    target.update({ turn: undefined });
+    target.endTurn();
     returnToDraft(turn.takeMessages());
     runningTurn.value = undefined;
   });

@@ -1,7 +1,8 @@
-import { effect, signal, type Signal } from '@preact/signals';
+import { signal, type Signal } from '@preact/signals';
 import { createStore, type UseStore } from 'idb-keyval';
 import { kaos } from '../connection/connection.ts';
 import { messageOf, toast } from '../ui/toasts.tsx';
+import { coalesced } from './coalesced.ts';
 
 /** One of this workspace's databases. Another folder or box at the same origin has its own. */
 export function workspaceStore(name: string): UseStore {
@@ -14,28 +15,14 @@ export function setting<Value>(name: string, initial: Value, storage = localStor
   const key = `kaos-${name}`;
   const stored = storage.getItem(key);
   const value = signal(stored === null ? initial : (JSON.parse(stored) as Value));
-  effect(() => storage.setItem(key, JSON.stringify(value.value)));
-  return value;
-}
-
-/** Gives a function that has `work` run: at once or, if it is running, once more afterwards however often it is asked. */
-export function coalesced(work: () => Promise<void>): () => Promise<void> {
-  let running: Promise<void> | undefined;
-  let again = false;
-  async function run(): Promise<void> {
+  value.subscribe((current) => {
     try {
-      do {
-        again = false;
-        await work();
-      } while (again);
-    } finally {
-      running = undefined;
+      storage.setItem(key, JSON.stringify(current));
+    } catch {
+      // Past the browser's quota, as with a huge message, the value holds for this visit only.
     }
-  }
-  return () => {
-    again = true;
-    return (running ??= run());
-  };
+  });
+  return value;
 }
 
 let unfinishedWrites = 0;

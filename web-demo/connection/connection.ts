@@ -1,5 +1,5 @@
 import { signal } from '@preact/signals';
-import { KaosError, RemoteKaos } from 'kaos-sdk/kaos';
+import { KaosConnectionError, KaosError, RemoteKaos } from 'kaos-sdk/kaos';
 import { token } from './token.ts';
 
 /** The daemon serves the page at `/` and a Worker at `/box/NAME/`. The socket is beside the page in both. */
@@ -27,8 +27,12 @@ export function ifMissing(error: unknown): undefined {
 
 /**
  * `RemoteKaos` mends a dropped link unnoticed. Only when the session itself is gone, as after a restart of the daemon,
- * do watches and streams fail with `ECONNLOST`. Their owners then wait here, and set them up again.
+ * do watches and streams fail. Their owners then wait for `whenConnected`, and set them up again.
  */
+export function isSessionLost(error: unknown): boolean {
+  return error instanceof KaosConnectionError;
+}
+
 export function whenConnected(): Promise<void> {
   return new Promise((resolve) => {
     if (kaos.state === 'connected') return resolve();

@@ -2,7 +2,7 @@ import { signal } from '@preact/signals';
 import { createUserMessage, emptyUsage, extractText, type Message, type ToolCall } from 'kaos-sdk/kosong';
 import { CallState } from '../agent/call-state.ts';
 import { autosave } from '../app/storage.ts';
-import { FORMAT, newId, VERSION, type Entry, type Header, type StoredConversation } from './format.ts';
+import { FORMAT, newId, VERSION, type Changes, type Entry, type Header, type StoredConversation } from './format.ts';
 import { readHeader, writeConversation } from './store.ts';
 
 const MAX_TITLE_CHARS = 80;
@@ -11,6 +11,10 @@ function blank(): StoredConversation {
   const spend = { usage: emptyUsage(), cost: 0, unpricedRequests: 0, contextTokens: 0 };
   const header = { id: newId(), title: '', updatedAt: '', isTour: false, allowedTools: [], spend };
   return { format: FORMAT, version: VERSION, ...header, entries: [] };
+}
+
+function listed(changes: Changes): Entry[] {
+  return changes.edits.length + changes.others.length > 0 ? [{ type: 'changes', ...changes }] : [];
 }
 
 /** An open conversation. Each change is stored as it is made. */
@@ -31,7 +35,7 @@ export class Conversation {
     for (const entry of entries) if (entry.type === 'message') this.#track(entry.message);
     if (turn) {
       const notice: Entry = { type: 'notice', text: 'The page was closed during this turn.', isError: false };
-      this.entries.value = [...entries, notice, { type: 'changes', ...turn }];
+      this.entries.value = [...entries, notice, ...listed(turn)];
     }
   }
 
@@ -62,6 +66,15 @@ export class Conversation {
   update(fields: Partial<Header>): void {
     this.header.value = { ...this.header.value, ...fields, updatedAt: new Date().toISOString() };
     this.#save();
+  }
+
+  startTurn(): void {
+    this.update({ turn: { edits: [], others: [] } });
+  }
+
+  endTurn(): void {
+    this.entries.value = [...this.entries.value, ...listed(this.header.value.turn!)];
+    this.update({ turn: undefined });
   }
 
   toJSON(): StoredConversation {

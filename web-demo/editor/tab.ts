@@ -1,7 +1,8 @@
 import { batch, computed, effect, signal } from '@preact/signals';
 import { del, set } from 'idb-keyval';
-import { autosave, coalesced, workspaceStore } from '../app/storage.ts';
-import { hasCode, kaos } from '../connection/connection.ts';
+import { coalesced } from '../app/coalesced.ts';
+import { autosave, workspaceStore } from '../app/storage.ts';
+import { hasCode, isSessionLost, kaos } from '../connection/connection.ts';
 import { parentOf } from '../files/paths.ts';
 import { watchFolder } from '../files/watch.ts';
 import { writeIf } from '../files/write-if.ts';
@@ -55,7 +56,6 @@ export class Tab {
         hadDraft = hasDraft;
       }),
     ];
-    void refresh();
   }
 
   get draft(): Draft | undefined {
@@ -70,7 +70,7 @@ export class Tab {
 
   /** Saves over the version that the text started from, and over no other. */
   save(): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#saving(async () => {
       const base = this.base.value;
       if (this.disk.value?.kind === 'missing' && base) await this.#write(null);
       else if (this.isDirty.value) await this.#write(base!.version);
@@ -80,7 +80,7 @@ export class Tab {
   /** Ends a conflict by saving over the version that the user was shown. */
   overwrite(): Promise<void> {
     const shown = this.#diskVersion;
-    return this.#inTurn(() => this.#write(shown));
+    return this.#saving(() => this.#write(shown));
   }
 
   /** Ends a conflict by saving the text beside the file. Gives the copy's path. */
@@ -124,10 +124,15 @@ export class Tab {
     return done;
   }
 
+  #saving(work: () => Promise<void>): Promise<void> {
+    this.isSaving.value = true;
+    return this.#inTurn(work).finally(() => (this.isSaving.value = false));
+  }
+
   async #refresh(): Promise<void> {
     const disk = await readContent(this.path).catch((error: unknown): Content | undefined =>
       // The watch asks again once there is a new session.
-      hasCode(error, 'ECONNLOST', 'EAUTH') ? this.disk.value : { kind: 'notice', notice: messageOf(error) },
+      isSessionLost(error) ? this.disk.value : { kind: 'notice', notice: messageOf(error) },
     );
     batch(() => {
       this.disk.value = disk;
@@ -138,7 +143,6 @@ export class Tab {
   async #write(ifVersion: string | null | undefined): Promise<void> {
     const text = this.text.value;
     const { format } = this.base.value!;
-    this.isSaving.value = true;
     try {
       if (ifVersion === null) await kaos.mkdir(parentOf(this.path), { parents: true, existOk: true });
       const { version } = await kaos.writeFile(this.path, applyFormat(text, format), { ifVersion });
@@ -150,8 +154,6 @@ export class Tab {
       if (!hasCode(error, 'ECONFLICT')) throw error;
       await this.#refresh();
       this.inConflict.value = this.isDirty.value;
-    } finally {
-      this.isSaving.value = false;
     }
   }
 }

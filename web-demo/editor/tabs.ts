@@ -54,6 +54,8 @@ export function closeTabsWithin(path: string): void {
 
 /** After a rename. Unsaved text moves with its file. */
 export function moveTabs(from: string, to: string): void {
+  // The tab of a deleted file may still have the new name.
+  closeTabsWithin(to);
   for (const tab of tabs.value) {
     if (isWithin(tab.path, from)) replace(tab, new Tab(to + tab.path.slice(from.length), tab.draft));
   }

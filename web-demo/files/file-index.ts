@@ -1,7 +1,7 @@
 // The workspace's file names, for quick open and for mentions.
 import { signal } from '@preact/signals';
 import { go, prepare, type Prepared } from 'fuzzysort';
-import { coalesced } from '../app/storage.ts';
+import { coalesced } from '../app/coalesced.ts';
 import { kaos } from '../connection/connection.ts';
 import { parentOf, workspacePath } from './paths.ts';
 

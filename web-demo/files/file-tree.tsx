@@ -8,7 +8,7 @@ import { openFile } from '../editor/tabs.ts';
 import { chooseFiles } from '../ui/choose-files.ts';
 import { IconButton } from '../ui/icon-button.tsx';
 import { Menu, type MenuProps } from '../ui/menu.tsx';
-import { attempt } from '../ui/toasts.tsx';
+import { attempt, toast } from '../ui/toasts.tsx';
 import { VirtualList } from '../ui/virtual-list.tsx';
 import { createFile, createFolder, downloadFile, remove, rename, upload } from './actions.ts';
 import { parentOf, ROOT } from './paths.ts';
@@ -69,7 +69,10 @@ function onKeyDown(event: KeyboardEvent): void {
 function onDrop(event: DragEvent, node?: TreeNode): void {
   event.preventDefault();
   event.stopPropagation();
-  attempt('upload', upload(folderAt(node), [...event.dataTransfer!.files]));
+  const { items, files } = event.dataTransfer!;
+  if ([...items].some((item) => item.webkitGetAsEntry()?.isDirectory))
+    toast('Only files can be uploaded, not folders.');
+  else attempt('upload', upload(folderAt(node), [...files]));
 }
 
 export function FileTreeButtons(): VNode {

@@ -15,10 +15,21 @@ import { workspacePath } from './paths.ts';
 
 const MAX_MATCHES = 2000;
 const TYPING_PAUSE_MS = 200;
-const MAX_SHOWN_CHARS = 200;
+const LEAD_CHARS = 10;
+const TRAIL_CHARS = 200;
 
-/** A matching line or, with no text, the heading of a file's matches. */
-type Row = Pick<GrepLine, 'path' | 'line'> & { text?: string };
+/** A matching line or, with no excerpt, the heading of a file's matches. */
+type Row = Pick<GrepLine, 'path' | 'line'> & { excerpt?: Excerpt };
+type Excerpt = { before: string; match: string; after: string };
+
+/** Only plain text is found again in its line: ripgrep's patterns are not JavaScript's. */
+function excerptOf(text: string, pattern: string, { fixed, ignoreCase }: GrepOptions): Excerpt {
+  const fold = (words: string): string => (ignoreCase ? words.toLowerCase() : words);
+  const at = fixed ? fold(text).indexOf(fold(pattern)) : -1;
+  const [start, end] = at < 0 ? [0, 0] : [at, at + pattern.length];
+  const before = start > LEAD_CHARS ? `…${text.slice(start - LEAD_CHARS, start)}` : text.slice(0, start);
+  return { before, match: text.slice(start, end), after: text.slice(end, end + TRAIL_CHARS) };
+}
 
 async function search(pattern: string, options: GrepOptions): Promise<{ rows: Row[]; summary: string }> {
   const matches: GrepLine[] = [];
@@ -26,7 +37,7 @@ async function search(pattern: string, options: GrepOptions): Promise<{ rows: Ro
   const files = [...Map.groupBy(matches, (match) => workspacePath(match.path))].sort(([a], [b]) => (a < b ? -1 : 1));
   const rows = files.flatMap(([path, lines]): Row[] => [
     { path, line: lines[0]!.line },
-    ...lines.map(({ line, text }) => ({ path, line, text: text.trim().slice(0, MAX_SHOWN_CHARS) })),
+    ...lines.map(({ line, text }) => ({ path, line, excerpt: excerptOf(text.trim(), pattern, options) })),
   ]);
   const found = `${counted(matches.length, 'line')} in ${counted(files.length, 'file')}`;
   if (matches.length === 0) return { rows, summary: 'Nothing found. Files that git ignores are left out.' };
@@ -106,13 +117,15 @@ export function Search(): VNode {
           onActive={(_, index) => (active.value = index)}
           onKeyDown={(event) => event.key === 'Enter' && open(active.value)}
         >
-          {({ path, line, text }, place, index) => (
+          {({ path, line, excerpt }, place, index) => (
             <div {...place} key={index} class="row" role="option" title={path} onClick={() => open(index)}>
-              {text === undefined ? (
+              {!excerpt ? (
                 <PathLabel path={path} />
               ) : (
                 <code class="clip match">
-                  <span class="muted">{line}</span> {text}
+                  <span class="muted">{line}</span> {excerpt.before}
+                  <mark>{excerpt.match}</mark>
+                  {excerpt.after}
                 </code>
               )}
             </div>

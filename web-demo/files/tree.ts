@@ -1,8 +1,9 @@
 import { computed, effect, signal, untracked } from '@preact/signals';
 import { get, set } from 'idb-keyval';
 import type { DirEntry } from 'kaos-sdk/kaos';
-import { autosave, coalesced, workspaceStore } from '../app/storage.ts';
-import { hasCode, ifMissing, kaos } from '../connection/connection.ts';
+import { coalesced } from '../app/coalesced.ts';
+import { autosave, workspaceStore } from '../app/storage.ts';
+import { ifMissing, isSessionLost, kaos } from '../connection/connection.ts';
 import { attempt } from '../ui/toasts.tsx';
 import { childOf, parentOf, ROOT } from './paths.ts';
 import { watchFolder } from './watch.ts';
@@ -78,10 +79,9 @@ function follow(folder: string): () => void {
   const refresh = coalesced(() =>
     list(folder).catch((error: unknown) => {
       // The watch asks again once there is a new session.
-      if (!hasCode(error, 'ECONNLOST', 'EAUTH')) throw error;
+      if (!isSessionLost(error)) throw error;
     }),
   );
-  attempt(`list ${folder}`, refresh());
   return watchFolder(folder, (changes) => {
     const listed = new Set(
       listings

@@ -1,28 +1,25 @@
 // Only the folders that are on screen are watched, each on its own, so the size of the workspace costs nothing.
-import { hasCode, kaos, whenConnected } from '../connection/connection.ts';
+import { hasCode, isSessionLost, kaos, whenConnected } from '../connection/connection.ts';
 import { messageOf, toast } from '../ui/toasts.tsx';
-import { parentOf, workspacePath } from './paths.ts';
+import { isWithin, parentOf, workspacePath } from './paths.ts';
 
-/** Gets the changes in a folder, or undefined when anything may have changed. */
+/** Gets the kind of change for each changed path, or nothing when anything may have changed. */
 type Listener = (changes?: Map<string, string>) => void;
 
 const watches = new Map<string, FolderWatch>();
 
 class FolderWatch {
   readonly listeners = new Set<Listener>();
+  hasStarted = false;
   readonly #folder: string;
   readonly #leaveParent: (() => void) | undefined;
   #running = new AbortController();
 
   constructor(folder: string) {
     this.#folder = folder;
-    const parent = parentOf(folder);
     // A folder that is deleted and made again, as by `git checkout`, needs a new watch. Only its parent hears of it.
-    if (parent !== folder && !folder.startsWith('/')) {
-      this.#leaveParent = watchFolder(parent, (changes) => {
-        if (!changes || (changes.has(folder) && changes.get(folder) !== 'change')) void this.#restart();
-      });
-    }
+    const parent = parentOf(folder);
+    if (parent !== folder && !folder.startsWith('/')) this.#leaveParent = watchFolder(parent, () => {});
     void this.#restart();
   }
 
@@ -36,28 +33,36 @@ class FolderWatch {
     const { signal } = (this.#running = new AbortController());
     try {
       for await (const batch of kaos.watch(this.#folder, { recursive: false, signal, onReady: () => this.#tell() })) {
-        this.#tell(new Map(batch.map(({ path, type }) => [workspacePath(path), type])));
+        const changes = new Map(batch.map(({ path, type }) => [workspacePath(path), type]));
+        this.#tell(changes);
+        const replaced = [...changes].filter(([path, type]) => type !== 'change' && path !== this.#folder);
+        for (const [folder, watch] of watches)
+          if (replaced.some(([path]) => isWithin(folder, path))) void watch.#restart();
       }
     } catch (error) {
       if (signal.aborted) return;
-      if (hasCode(error, 'ECONNLOST', 'EAUTH')) {
-        await whenConnected();
-        if (!signal.aborted) void this.#restart();
-      } else if (hasCode(error, 'ENOENT', 'ENOTDIR', 'EACCES')) this.#tell();
-      else toast(`Changes on disk are not followed in some folders. ${messageOf(error)}`);
+      if (isSessionLost(error)) return whenConnected().then(() => (signal.aborted ? undefined : this.#restart()));
+      this.#tell();
+      if (!hasCode(error, 'ENOENT', 'ENOTDIR', 'EACCES'))
+        toast(`Changes on disk are not followed. ${messageOf(error)}`);
     }
   }
 
   #tell(changes?: Map<string, string>): void {
+    this.hasStarted = true;
     for (const listener of this.listeners) listener(changes);
   }
 }
 
-/** Calls `listener` as the entries of `folder` change, until the returned function is called. */
+/**
+ * Calls `listener` once the watch is in place, which is the time to read the folder, and then at each change of its
+ * entries, until the returned function is called.
+ */
 export function watchFolder(folder: string, listener: Listener): () => void {
   const watch = watches.get(folder) ?? new FolderWatch(folder);
   watches.set(folder, watch);
   watch.listeners.add(listener);
+  if (watch.hasStarted) listener();
   return () => {
     if (!watch.listeners.delete(listener) || watch.listeners.size > 0) return;
     watches.delete(folder);

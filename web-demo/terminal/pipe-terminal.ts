@@ -1,6 +1,6 @@
 import type { Terminal } from '@xterm/xterm';
 import type { KaosProcess } from 'kaos-sdk/kaos';
-import { hasCode, kaos, whenConnected } from '../connection/connection.ts';
+import { hasCode, isSessionLost, kaos, whenConnected } from '../connection/connection.ts';
 
 /** xterm.js yields to the page only between writes. */
 const WRITE_BYTES = 4096;
@@ -50,7 +50,7 @@ export async function pipeTerminal(screen: Terminal, name: string, signal: Abort
     } catch (error) {
       // Attaching again skips to the recent output.
       const fellBehind = shell && hasCode(error, 'ELIMIT');
-      if (!fellBehind && !hasCode(error, 'ECONNLOST', 'EAUTH')) throw error;
+      if (!fellBehind && !isSessionLost(error)) throw error;
       await whenConnected();
     }
   }

@@ -23,12 +23,18 @@ function themeOf(element: HTMLElement): ITheme {
   return { foreground: color, cursor: color, background: backgroundColor, selectionBackground: '#6c8cff55' };
 }
 
+/** The page keeps two keys: the keyboard's way out, and Ctrl-C to copy a selection, once. */
+function isForShell(screen: Terminal, { ctrlKey, code, key }: KeyboardEvent): boolean {
+  const copies = ctrlKey && key === 'c' && screen.hasSelection();
+  if (copies) setTimeout(() => screen.clearSelection());
+  return !copies && !(ctrlKey && code === 'Backquote');
+}
+
 function mount(screen: Terminal, element: HTMLElement, name: string): () => void {
   const fit = new FitAddon();
   screen.loadAddon(fit);
   screen.open(element);
-  // Every other key is the shell's. This one is the keyboard's way out.
-  screen.attachCustomKeyEventHandler((event) => !(event.ctrlKey && event.code === 'Backquote'));
+  screen.attachCustomKeyEventHandler((event) => isForShell(screen, event));
 
   function refit(): void {
     if (element.offsetHeight > 0) fit.fit();

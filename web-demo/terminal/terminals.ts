@@ -47,7 +47,7 @@ export async function closeTerminal(name: string): Promise<void> {
 
 export async function restoreTerminals(): Promise<void> {
   if (!hasTerminals()) return;
-  const running = (await kaos.processes()).filter(({ name, running }) => running && name.startsWith(NAME_PREFIX));
+  const running = (await kaos.processes()).filter((each) => each.running && each.name.startsWith(NAME_PREFIX));
   terminals.value = running.map(({ name }) => name).sort();
   if (!terminals.value.includes(activeTerminal.value!)) activeTerminal.value = terminals.value.at(-1) ?? null;
 }

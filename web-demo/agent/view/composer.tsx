@@ -65,7 +65,7 @@ export function Composer(): VNode {
 
   function onKeyDown(event: KeyboardEvent): void {
     if (isComposing(event) || choices.onKeyDown(event)) return;
-    if (event.key === 'Escape' && mention.value === undefined) turn?.stop.abort();
+    if (event.key === 'Escape' && mention.value === undefined) turn?.stop();
     // A mention is about the text before the cursor, so it ends when the cursor leaves.
     if (/^(Escape|Enter|Arrow.*|Home|End)$/.test(event.key)) mention.value = undefined;
     if (event.key === 'Enter' && !event.shiftKey) {
@@ -100,7 +100,7 @@ export function Composer(): VNode {
         <ModelPicker />
         <span class="spacer" />
         {turn && (
-          <button class="button" title="Stop (Esc)" onClick={() => turn.stop.abort()}>
+          <button class="button" title="Stop (Esc)" onClick={() => turn.stop()}>
             <Square /> Stop
           </button>
         )}

@@ -1,0 +1,192 @@
+import { existsSync } from 'node:fs';
+import { test } from 'vitest';
+import { PNG } from './fixtures/png.ts';
+import { expect, openIde, sentTo } from './ide.ts';
+
+const bash = (command, more = {}) => ({ name: 'bash', input: { command, ...more } });
+const write = (path, content) => ({ name: 'write', input: { path, content } });
+const edit = (path, oldText, newText) => ({ name: 'edit', input: { path, oldText, newText } });
+const lastSent = (model) => JSON.stringify(sentTo(model).at(-1).messages);
+
+test('a call waits with all its arguments in view, and a denied one does not run', async () => {
+  const lines = Array.from({ length: 300 }, (_, index) => `line ${index}`).join('\n');
+  const replies = [
+    { calls: [bash('touch ran # \u202Egpj', { timeoutMs: 4321 }), write('a.txt', lines)] },
+    { text: 'Understood.' },
+  ];
+  const { ask, card, button, transcript, disk, model } = await openIde({ files: { 'a.txt': 'old\n' }, replies });
+  await ask('Go.');
+  await expect(card('bash')).toContainText(String.raw`timeoutMs 4321touch ran # \u{202e}gpj`);
+  await button('Deny').click();
+
+  await expect(card('write')).toHaveAttribute('data-status', 'waits for you');
+  await expect(card('write').locator('del')).toHaveText('− old');
+  await expect(card('write').locator('ins')).toContainText('line 299');
+  expect(
+    await card('write')
+      .locator('.diff')
+      .evaluate((diff) => diff.scrollHeight - diff.clientHeight),
+  ).toBe(0);
+  await button('Deny').click();
+
+  await expect(transcript).toContainText('Understood.');
+  expect([existsSync(disk.path('ran')), disk.read('a.txt')]).toEqual([false, 'old\n']);
+  expect(lastSent(model)).toMatch(/denied/i);
+});
+
+test('"always" holds for one tool in one conversation, also after a reload', async () => {
+  const turn = (name) => [{ calls: [bash(`touch ${name}`)] }, { text: `Made ${name}.` }];
+  const replies = [...turn('a'), ...turn('b'), { calls: [write('c', '')] }, ...turn('d')];
+  const { page, ask, card, button, transcript } = await openIde({ replies });
+  await ask('One.');
+  await button('Always in this conversation').click();
+  await expect(transcript).toContainText('Made a.');
+  await expect(button('Stop')).toBeHidden();
+  await page.reload();
+  await ask('Two.');
+  await expect(transcript).toContainText('Made b.');
+
+  await ask('Three.');
+  await expect(card('write')).toHaveAttribute('data-status', 'waits for you');
+  await button('Stop').click();
+  await button('New conversation').click();
+  await ask('Four.');
+  await expect(card('touch d')).toHaveAttribute('data-status', 'waits for you');
+});
+
+test('thinking and Markdown show as they stream, and Stop ends a reply and a command', async () => {
+  const replies = [
+    { think: 'Let me see.', text: '**Bold** and so on, and never the end', holdAfter: 5 },
+    { calls: [bash('echo $$ > pid; echo "live $((1 + 1))"; sleep 600')] },
+  ];
+  const { page, ask, card, button, composer, transcript, disk, model } = await openIde({ replies });
+  await ask('Go.');
+  await expect(page.locator('.live .thinking')).toContainText('Let me see.');
+  await expect(page.locator('.live strong')).toHaveText('Bold');
+  await ask('Typed meanwhile.');
+  await button('Stop').click();
+  await expect(transcript).toContainText('Stopped.');
+  await expect(transcript).toContainText('Bold');
+  await expect(composer).toHaveValue('Typed meanwhile.');
+  await expect.poll(() => model.requests().at(-1).state).toBe('dropped');
+
+  await composer.press('Enter');
+  await button('Allow once').click();
+  await expect(card('live 2')).toHaveAttribute('data-status', 'running');
+  await composer.press('Escape');
+  await expect(button('Stop')).toBeHidden();
+  expect(() => process.kill(Number(disk.read('pid')), 0)).toThrow('ESRCH');
+});
+
+test('a message typed during a turn reaches the model, with its mention and its pasted image', async () => {
+  const replies = [{ text: 'A first answer.', holdAfter: 2 }, { text: 'A second answer.' }];
+  const { page, ask, composer, transcript, model, problems } = await openIde({
+    files: { 'src/my app.ts': '' },
+    replies,
+  });
+  const paste = (type) =>
+    composer.evaluate(
+      (field, [bytes, type]) => {
+        const clipboardData = new DataTransfer();
+        clipboardData.items.add(new File([new Uint8Array(bytes)], 'shot', { type }));
+        field.dispatchEvent(new ClipboardEvent('paste', { clipboardData }));
+      },
+      [[...PNG], type],
+    );
+  await ask('Go.');
+  await expect(page.locator('.live')).toContainText('A fir');
+
+  await composer.pressSequentially('See @mya');
+  await page.getByRole('option', { name: 'my app.ts src' }).waitFor();
+  await composer.press('Enter');
+  await expect(composer).toHaveValue('See @"src/my app.ts" ');
+  await paste('application/pdf');
+  await expect(problems).toContainText('Only PNG, JPEG, GIF and WebP');
+  await paste('image/png');
+  await expect(page.getByAltText('Image 1')).toBeVisible();
+  await composer.press('Enter');
+  await expect(transcript).toContainText('after its current step');
+
+  model.release();
+  await expect(transcript).toContainText('A second answer.');
+  expect(sentTo(model)[1].messages.at(-1).content).toEqual([
+    { type: 'image_url', image_url: { url: `data:image/png;base64,${PNG.toString('base64')}` } },
+    { type: 'text', text: 'See @"src/my app.ts"' },
+  ]);
+});
+
+test('Enter does not send during an IME composition, or with Shift', async () => {
+  const { page, context, composer, transcript, model } = await openIde({ replies: [{ text: 'Got it.' }] });
+  await page.getByLabel('Model', { exact: true }).waitFor();
+  await composer.focus();
+  const devtools = await context.newCDPSession(page);
+  await devtools.send('Input.imeSetComposition', { text: 'にほん', selectionStart: 3, selectionEnd: 3 });
+  await devtools.send('Input.dispatchKeyEvent', { type: 'rawKeyDown', key: 'Enter', code: 'Enter' });
+  await devtools.send('Input.insertText', { text: '日本' });
+  await page.keyboard.press('Shift+Enter');
+  await page.keyboard.type('x');
+  await page.keyboard.press('Enter');
+  await expect(transcript).toContainText('Got it.');
+  expect(sentTo(model).map(({ messages }) => messages.at(-1).content)).toEqual(['日本\nx']);
+});
+
+test('the view follows a reply until the user scrolls up', async () => {
+  const text = Array.from({ length: 300 }, (_, index) => `Paragraph ${index}.`).join('\n\n');
+  const { page, ask, button, transcript, model } = await openIde({ replies: [{ text, holdAfter: 2 }] });
+  await ask('Go.');
+  await expect(page.getByText('Paragraph 99.')).toBeInViewport();
+  await transcript.hover();
+  await page.mouse.wheel(0, -100_000);
+  await expect(page.getByText('Paragraph 0.')).toBeInViewport();
+  model.release();
+  await expect(button('Stop')).toBeHidden();
+  await expect(page.getByText('Paragraph 0.')).toBeInViewport();
+  await button('Go to the latest message').click();
+  await expect(page.getByText('Paragraph 299.')).toBeInViewport();
+});
+
+test("a turn's changes are listed, and undo puts back all that nobody has changed since", async () => {
+  const files = { 'dos.txt': '\uFEFFone\r\ntwo\r\n', 'shared.txt': 'one\n' };
+  const calls = [
+    edit('dos.txt', 'one', '1'),
+    edit('dos.txt', 'two', '2'),
+    edit('shared.txt', 'one', '1'),
+    write('new.txt', 'new'),
+    bash('mkdir out; touch out/built'),
+  ];
+  const replies = [{ calls }, { text: 'Done.', delayMs: 200 }, { text: 'I see.' }];
+  const { page, ask, card, button, transcript, disk, model } = await openIde({ files, replies });
+  await ask('Go.');
+  for (const tool of ['edit', 'write', 'bash']) await card(tool).getByRole('button', { name: 'Always' }).click();
+  const changes = page.getByRole('group', { name: 'Changed files' });
+  await expect(changes.getByRole('listitem')).toHaveText([
+    'dos.txt',
+    'shared.txt',
+    'new.txt new',
+    'out/built not by an edit',
+  ]);
+  await changes.getByRole('button', { name: 'dos.txt', exact: true }).click();
+  await expect(changes.locator('ins')).toHaveText('+ 1\n+ 2');
+
+  await page.reload();
+  disk.write('shared.txt', 'mine\n');
+  await button('Undo edits').click();
+  await expect(transcript).toContainText(
+    'Put back: new.txt, dos.txt. Left alone, as changed since or not kept: shared.txt.',
+  );
+  expect([disk.read('dos.txt'), disk.read('shared.txt')]).toEqual([files['dos.txt'], 'mine\n']);
+  expect(existsSync(disk.path('new.txt'))).toBe(false);
+
+  await ask('And now?');
+  await expect(transcript).toContainText('I see.');
+  expect(lastSent(model)).toContain('I undid the edits');
+});
+
+test('a failed request says why, and can be tried again', async () => {
+  const replies = [{ error: { status: 400, message: 'No such model.' } }, { text: 'Better.' }];
+  const { ask, button, transcript } = await openIde({ replies, page: { allowedErrors: /status of 400/ } });
+  await ask('Go.');
+  await expect(transcript).toContainText('No such model.');
+  await button('Try again').click();
+  await expect(transcript).toContainText('Better.');
+});

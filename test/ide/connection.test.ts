@@ -1,0 +1,136 @@
+import { once } from 'node:events';
+import { createServer, get } from 'node:http';
+import { onTestFinished, test } from 'vitest';
+import { startProxy } from '../support/proxy.ts';
+import { expect, openIde, openPage, sentTo, start } from './ide.ts';
+
+const allowedErrors = /WebSocket connection to|net::ERR_/;
+
+async function openThroughProxy(options, cutting?) {
+  const servers = await start(options);
+  const link = new URL(servers.daemon.url);
+  const proxy = await startProxy(Number(link.port), cutting);
+  onTestFinished(() => proxy.stop());
+  link.port = String(proxy.port);
+  const parts = await openPage(link.href, { allowedErrors });
+  await expect(parts.status).toHaveText('Connected');
+  return { ...servers, ...parts, proxy };
+}
+
+test('a command whose link is cut runs once, and none of its output is lost', async () => {
+  const command = 'echo run >> runs; seq 1 3; until [ -e go ]; do sleep 0.05; done; seq 4 6; touch said';
+  const replies = [{ calls: [{ name: 'bash', input: { command } }] }, { text: 'Counted.' }];
+  const { ask, button, card, status, transcript, proxy, disk, model } = await openThroughProxy({ replies });
+  await ask('Count.');
+  await button('Allow once').click();
+  await expect(card('bash').locator('.output')).toHaveText('1 2 3');
+
+  proxy.setOffline(true);
+  await expect(status).toHaveText('Reconnecting…');
+  disk.write('go', '');
+  await expect(() => disk.read('said')).toPass();
+  proxy.setOffline(false);
+
+  await expect(transcript).toContainText('Counted.');
+  await expect(status).toHaveText('Connected');
+  await expect(card('bash').locator('.output')).toHaveText('1 2 3 4 5 6 [exit code 0]');
+  expect(sentTo(model)[1].messages.at(-1).content).toBe('1\n2\n3\n4\n5\n6\n[exit code 0]');
+  expect(disk.read('runs')).toBe('run\n');
+});
+
+test('a save whose link is cut arrives whole, and is no conflict with itself', async () => {
+  const text = 'a line of a large file\n'.repeat(100_000);
+  // The page and the file come to less than 4 MB, so the save is what crosses that mark.
+  const cutting = { cutEveryBytes: 4_000_000, maxCuts: 1 };
+  const { page, open, append, unsaved, status, button, proxy, disk } = await openThroughProxy(
+    { files: { 'big.txt': text } },
+    cutting,
+  );
+  await open('big.txt');
+  await append('cut');
+  expect(proxy.cuts).toBe(0);
+  await page.keyboard.press('Control+s');
+  await expect(unsaved).toBeHidden();
+  expect([proxy.cuts, disk.read('big.txt') === `${text}cut`]).toEqual([1, true]);
+
+  proxy.setOffline(true);
+  await expect(status).toHaveText('Reconnecting…');
+  await append(' and offline');
+  await page.keyboard.press('Control+s');
+  await expect(button('Saving…')).toBeVisible();
+  proxy.setOffline(false);
+  await expect(unsaved).toBeHidden();
+  expect(disk.read('big.txt') === `${text}cut and offline`).toBe(true);
+});
+
+test('a terminal goes on through a cut, with what was typed meanwhile', async () => {
+  const { run, terminal, status, proxy } = await openThroughProxy({});
+  await run('word=$((40 + 2)); echo "set $word"');
+  await expect(terminal).toContainText('set 42');
+  proxy.setOffline(true);
+  await expect(status).toHaveText('Reconnecting…');
+  await run('echo "still $word"');
+  proxy.setOffline(false);
+  await expect(terminal).toContainText('still 42');
+});
+
+test('after the daemon restarts, tree and tab follow the disk again, and the lost terminal says so', async () => {
+  const { open, run, row, editor, terminal, status, daemon, disk, problems } = await openIde({
+    files: { 'a.txt': 'one' },
+    page: { allowedErrors },
+  });
+  await open('a.txt');
+  await run('true');
+  await daemon.kill();
+  await expect(status).toHaveText('Reconnecting…');
+  disk.write('a.txt', 'two');
+  await daemon.restart();
+
+  await expect(editor).toHaveText('two');
+  await expect(terminal).toContainText('This terminal has ended');
+  disk.write('b.txt', '');
+  await expect(row('b.txt')).toBeVisible();
+  await expect(problems).toBeEmpty();
+});
+
+test('no token and a wrong token each say what to do, and the right link then signs in', async () => {
+  const { daemon } = await start();
+  const { page, button, status } = await openPage(daemon.http);
+  await expect(page.getByRole('alert')).toContainText('Open the link that kaos-daemon printed');
+
+  await page.goto(`${daemon.http}/#token=wrong`);
+  await expect(page.getByRole('heading')).toHaveText('The token was refused');
+  await page.getByLabel('Link or token').fill(daemon.url);
+  await button('Sign in').click();
+  await expect(status).toHaveText('Connected');
+});
+
+test('a token that is no longer good ends the connection, and the page offers to sign in again', async () => {
+  const { page, button, status, proxy, daemon } = await openThroughProxy({});
+  await page.evaluate(() => sessionStorage.setItem('kaos-token:/', 'outdated'));
+  proxy.cut();
+  await expect(status).toHaveText('Disconnected');
+  await button('Sign in again').click();
+  await page.getByLabel('Link or token').fill(daemon.token);
+  await button('Sign in').click();
+  await expect(status).toHaveText('Connected');
+});
+
+test('a daemon that cannot be reached is named, with the fix', async () => {
+  const { daemon } = await start();
+  // A web server in front of the daemon, which serves the page and passes on no WebSocket.
+  const front = createServer((request, response) => {
+    if (request.url === '/kaos') return void request.destroy();
+    get(daemon.http + request.url, (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers)));
+  });
+  await once(front.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void front.close());
+  const host = `127.0.0.1:${(front.address() as any).port}`;
+
+  const { page, button } = await openPage(`http://${host}/#token=${daemon.token}`, { allowedErrors });
+  await expect(page.getByRole('heading')).toHaveText('The daemon cannot be reached');
+  await expect(page.getByRole('alert')).toContainText(
+    `is running, and that WebSockets get through to ws://${host}/kaos`,
+  );
+  await expect(button('Try again')).toBeVisible();
+});

@@ -1,0 +1,83 @@
+// The built IDE in real Chromium, against a real daemon and a scripted model. Tests and scripts share it.
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { chromium } from 'playwright';
+import { CHROMIUM_ARGS, findChromium } from '../../scripts/programs.ts';
+import startDaemon from '../support/fixtures/daemon.ts';
+import startModel from '../support/fixtures/model.ts';
+
+export const launchBrowser = () => chromium.launch({ executablePath: findChromium(), args: CHROMIUM_ARGS });
+
+/** A daemon on `files`. With `replies`, its gateway has one upstream, whose model gives them. */
+export async function startServers(onEnd, { replies, models, env, ...options }: any = {}) {
+  const model = replies && (await startModel({ replies, models }));
+  if (model) onEnd(() => model.stop());
+  const args = [...(options.args ?? []), ...(model ? ['--llm', `local=${model.value.url}`] : [])];
+  const daemon = await startDaemon({ ...options, args, env: { SHELL: '/bin/bash', LANG: 'C.UTF-8', ...env } });
+  onEnd(daemon.stop);
+  const flat = (fixture) => fixture && { ...fixture.value, ...fixture.actions };
+  return { model: flat(model), daemon: flat(daemon), disk: diskAt(daemon.value.dir) };
+}
+
+export function diskAt(dir) {
+  return {
+    path: (path) => join(dir, path),
+    read: (path) => readFileSync(join(dir, path), 'utf8'),
+    write: (path, data) => {
+      mkdirSync(dirname(join(dir, path)), { recursive: true });
+      writeFileSync(join(dir, path), data);
+    },
+  };
+}
+
+/** The parts of the page, and the things that a user does with them. */
+export function partsOf(page) {
+  const region = (name) => page.getByRole('region', { name, exact: true });
+  const button = (name) => page.getByRole('button', { name, exact: true });
+  const composer = page.getByRole('textbox', { name: 'Message' });
+  const editor = page.locator('.cm-content');
+  const terminal = page.locator('.terminal-screen:visible .xterm-rows');
+  const row = (name) => page.getByRole('treeitem', { name, exact: true });
+  return {
+    page,
+    region,
+    button,
+    row,
+    composer,
+    editor,
+    terminal,
+    transcript: page.getByRole('log', { name: 'Conversation' }),
+    status: page.getByRole('status', { name: 'Connection' }),
+    problems: page.getByRole('log', { name: 'Problems' }),
+    unsaved: page.getByRole('img', { name: 'unsaved' }),
+    card: (text) => page.locator('.card[data-status]', { hasText: text }),
+    open: async (name) => {
+      await row(name).click();
+      await page.locator(`.cm-content[aria-label$=${JSON.stringify(name)}]:focus`).waitFor();
+    },
+    append: async (text) => {
+      await editor.press('Control+End');
+      await page.keyboard.insertText(text);
+    },
+    ask: async (text) => {
+      await page.getByLabel('Model', { exact: true }).waitFor();
+      await composer.fill(text);
+      await composer.press('Enter');
+    },
+    importConversation: async (content) => {
+      await button('Conversations').click();
+      const choosing = page.waitForEvent('filechooser');
+      await button('Import').click();
+      const buffer = Buffer.from(typeof content === 'string' ? content : JSON.stringify(content));
+      await (await choosing).setFiles({ name: 'saved.json', mimeType: 'application/json', buffer });
+    },
+    /** Types a command at the prompt of the terminal, which is opened if need be. */
+    run: async (command) => {
+      if (!(await page.locator('.xterm-helper-textarea:focus').count())) await page.keyboard.press('Control+`');
+      await page.locator('.xterm-helper-textarea:focus').waitFor({ state: 'attached' });
+      await terminal.getByText(/[$#]/).first().waitFor();
+      await page.keyboard.insertText(command);
+      await page.keyboard.press('Enter');
+    },
+  };
+}

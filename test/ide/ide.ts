@@ -1,0 +1,47 @@
+// The harness for tests. Each test that opens a page also fails on any error in its console.
+import { expect as playwrightExpect } from 'playwright/test';
+import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { launchBrowser, partsOf, startServers } from './harness.ts';
+
+const PATIENCE_MS = 30_000;
+
+/** Playwright's `expect`, whose checks on the page wait until they hold. */
+export const expect = playwrightExpect.configure({ timeout: PATIENCE_MS });
+
+let browser;
+beforeAll(async () => void (browser = await launchBrowser()));
+afterAll(() => browser.close());
+
+export const start = (options?) => startServers(onTestFinished, options);
+
+/** `allowedErrors` matches what the browser itself logs when the test breaks a connection on purpose. */
+export async function openPage(url, { allowedErrors, ...options }: any = {}) {
+  const context = await browser.newContext({ viewport: { width: 1400, height: 900 }, ...options });
+  context.setDefaultTimeout(PATIENCE_MS);
+  const errors = [];
+  const requests = [];
+  context.on('console', (message) => message.type() === 'error' && errors.push(message.text()));
+  context.on('weberror', (error) => errors.push(error.error().stack));
+  context.on('request', (request) => requests.push(request.url()));
+  context.on('dialog', (dialog) => {
+    if (dialog.type() !== 'beforeunload') errors.push(`A script ran: ${dialog.message()}`);
+    void dialog.accept();
+  });
+  onTestFinished(async () => {
+    await context.close();
+    expect(errors.filter((error) => !allowedErrors?.test(error))).toEqual([]);
+  });
+  const page = await context.newPage();
+  await page.goto(url);
+  return { ...partsOf(page), context, requests };
+}
+
+export async function openIde({ page: pageOptions, ...options }: any = {}) {
+  const servers = await start(options);
+  const parts = await openPage(servers.daemon.url, pageOptions);
+  await expect(parts.status).toHaveText('Connected');
+  return { ...servers, ...parts };
+}
+
+/** The bodies of the requests that reached the model. */
+export const sentTo = (model) => model.requests().flatMap(({ wire, body }) => (wire ? [body] : []));
