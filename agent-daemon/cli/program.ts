@@ -1,10 +1,10 @@
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
 import { SCOPES } from '../../sdk/kaos/tokens.ts';
-import { DEFAULT_HOST, DEFAULT_PORT } from '../server/start-daemon.ts';
+import { DEFAULT_HOST, DEFAULT_PORT } from '../server/listen.ts';
 import { collect, collectLlm, parsePort, parseScopes, parseTtl } from './flag-values.ts';
 import { printBoxSecret, printToken } from './print-credentials.ts';
-import { serve } from './serve.ts';
+import type { ServeFlags } from './serve.ts';
 
 const { version } = createRequire(import.meta.url)('kaos-sdk/package.json') as { version: string };
 
@@ -46,7 +46,8 @@ export function createProgram(): Command {
     .option('--known-hosts <file>', 'the known_hosts file for --ssh')
     .option('--ssh-config <file>', 'the config file for --ssh, in place of ~/.ssh/config')
     .option('--relay <url>', 'also dial out to a Worker, at wss://HOST/box/NAME')
-    .action(serve);
+    // Loaded here, so that the other commands answer at once.
+    .action(async (dir: string | undefined, flags: ServeFlags) => (await import('./serve.ts')).serve(dir, flags));
 
   program
     .command('token')

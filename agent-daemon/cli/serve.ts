@@ -12,7 +12,7 @@ import { loadSettings, readFlagFile, type Settings } from './settings.ts';
 const MIN_SAFE_SECRET_LENGTH = 16;
 const SHUTDOWN_DEADLINE_MS = 15_000;
 
-interface ServeFlags {
+export interface ServeFlags {
   host: string;
   port: number;
   json?: boolean;

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { isUtf8 } from 'node:buffer';
-import { PROVIDER_KEY_VARIABLES } from '../../sdk/gateway/index.ts';
+import { PRIVATE_VARIABLES } from '../server/private-variables.ts';
 
 /** Variables by name. None is blank. */
 export type Settings = Record<string, string | undefined>;
@@ -25,8 +25,8 @@ async function readEnvFile(path: string): Promise<Settings> {
   // Node 20's own parser misreads indented lines, and those after one with no equals sign.
   const { parse } = await import('dotenv');
   const variables = parse(new TextDecoder().decode(bytes));
-  if (!Object.keys(variables).some((name) => name.startsWith('KAOS_') || PROVIDER_KEY_VARIABLES.includes(name))) {
-    console.error(`Warning: ${path} sets nothing that the daemon reads. Write NAME=value lines: see --help.`);
+  if (!PRIVATE_VARIABLES.some((name) => name in variables)) {
+    console.error(`Warning: ${path} sets no secret or key that the daemon reads. Write NAME=value lines: see --help.`);
   }
   return variables;
 }

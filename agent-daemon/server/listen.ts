@@ -5,6 +5,9 @@ import type { AddressInfo } from 'node:net';
 import { kaosError, toKaosError } from '../../sdk/kaos/errors.ts';
 import { http } from './node-http.ts';
 
+export const DEFAULT_HOST = '127.0.0.1';
+export const DEFAULT_PORT = 7420;
+
 /** A certificate chain and its private key, both as PEM. */
 export interface TlsOptions {
   cert: string | Buffer;

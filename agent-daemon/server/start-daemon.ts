@@ -5,13 +5,11 @@ import type { Kaos } from '../../sdk/kaos/kaos.ts';
 import { Host, type HostLimits } from '../../sdk/kaos/protocol/serving/host.ts';
 import { createAuthenticator } from './access/authenticator.ts';
 import { Callers, urlHost } from './callers.ts';
-import { createServer, listen, type TlsOptions } from './listen.ts';
+import { createServer, DEFAULT_HOST, DEFAULT_PORT, listen, type TlsOptions } from './listen.ts';
 import { safeLog } from './log.ts';
 import type { Routes } from './routes.ts';
 import { Sockets } from './sockets.ts';
 
-export const DEFAULT_HOST = '127.0.0.1';
-export const DEFAULT_PORT = 7420;
 const LOOPBACK_OF_WILDCARD: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
 
 /** Options of `startDaemon`. Most mirror a flag of `kaos-daemon`. Paths are the served machine's. */

@@ -1,14 +1,13 @@
 // One token's view of a backend, in this process, where a test can stop a call between its check and its open.
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import * as fc from 'fast-check';
 import { kaosError } from '../../sdk/kaos/errors.ts';
 import { LocalKaos } from 'kaos-sdk/node';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createAuthenticator } from '../../agent-daemon/server/access/authenticator.ts';
 import { backendOf } from '../../sdk/kaos/create-kaos.ts';
-import { all, codeOf, scratch } from './support.ts';
+import { all, codeOf, scratch, soon } from './support.ts';
 
 async function grant(backend, dir, denyPaths: string[] = []): Promise<any> {
   const authenticate = await createAuthenticator(backend, {
@@ -168,7 +167,7 @@ describe('slow clients hold up nobody', () => {
     const upload = slowUpload();
     const writing = confined.write('a/file', upload.stream, {});
     await upload.started;
-    await expect.poll(() => readdirSync(join(dir, 'a'))).toHaveLength(2);
+    await soon(() => readdirSync(join(dir, 'a'))).toHaveLength(2);
     const staging = `a/${readdirSync(join(dir, 'a')).find((name) => name !== 'file')}`;
     expect(await codeOf(confined.rename('exit', staging, { overwrite: true }))).toBe('EACCES');
     expect(await codeOf(confined.symlink('../../outside/file', staging, {}))).toBe('EACCES');
@@ -262,6 +261,16 @@ describe('paths as they come off the wire', () => {
     expect(await codeOf(confined.stat(path, {}))).toBe(code);
   });
 
+  test.runIf(process.platform === 'linux')(
+    'a name that is not UTF-8 is not taken for a link that reads alike',
+    async () => {
+      const { dir, confined } = await setUp({ 'dir/\ufffd': { link: '../outside/file' } });
+      writeFileSync(Buffer.from([...Buffer.from(`${dir}/`), 0xff]), 'inside');
+      symlinkSync(Buffer.from([0xff]), join(dir, 'odd'));
+      expect(await codeOf(confined.read('odd', {}))).toBe('EACCES');
+    },
+  );
+
   test('a stat costs the machine two calls', async () => {
     const { machine, confined } = await setUp();
     const spies = ['realpath', 'stat', 'readlink'].map((name) => vi.spyOn(machine, name));
@@ -287,7 +296,6 @@ describe('paths as they come off the wire', () => {
         fc.array(fc.tuple(fc.constantFrom(...calls), path, path), { minLength: 8, maxLength: 16 }),
         async (batch) => {
           const results = await Promise.all(batch.map(([call, p, q]) => call(p, q).catch(() => {})));
-          await nextTurn();
           expect(results).not.toContain('private');
           expect(readdirSync(top)).toEqual(['dir', 'outside']);
           expect(readdirSync(join(top, 'outside'))).toEqual(['file']);

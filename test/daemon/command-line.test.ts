@@ -163,7 +163,7 @@ describe('--env-file', () => {
   });
 
   test('warns when it sets nothing of use', async () => {
-    expect((await run('sk-just-a-key\n')).stderr).toMatch(/Warning: keys sets nothing/);
+    expect((await run('sk-just-a-key\n')).stderr).toMatch(/Warning: keys sets no secret or key/);
   });
 
   test('and --llm give the gateway its upstreams, and children nothing', async () => {

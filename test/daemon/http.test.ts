@@ -8,7 +8,7 @@ import { createToken, RemoteKaos } from 'kaos-sdk/kaos';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { WebSocket } from 'ws';
 import { MAX_MESSAGE_BYTES } from '../../sdk/kaos/protocol/frames.ts';
-import { codeOf, connect, daemonForTest, get, launch, runBin, runNode, scratch, UPGRADE } from './support.ts';
+import { codeOf, connect, daemonForTest, get, launch, runBin, runNode, scratch, UPGRADE, soon } from './support.ts';
 
 let daemon, port;
 beforeAll(async () => {
@@ -39,7 +39,7 @@ describe('Origin', () => {
     expect((await get(daemon.http, '/llm/models', { origin, authorization: `Bearer ${daemon.token}` })).status).toBe(
       403,
     );
-    await expect.poll(daemon.log).toContain(`The origin ${origin} may not`);
+    await soon(daemon.log).toContain(`The origin ${origin} may not`);
   });
 
   test("the daemon's own page, an allowed one and a program get in, but not a file", async () => {
@@ -117,13 +117,11 @@ describe('signing in', () => {
     await connect({ ws: own.ws, token });
     await codeOf(connect({ ws: own.ws, token: 'almost-the-secret' }));
     await get(own.http, `/kaos?token=${token}`, { ...UPGRADE, origin: `http://${own.token}\u009b2J` });
-    await expect
-      .poll(() => own.log().trimEnd().split('\n'))
-      .toEqual([
-        expect.stringMatching(/^\d{4}-.*127\.0\.0\.1:\d+.*"ci\\nforged line": read/),
-        expect.stringMatching(/127\.0\.0\.1:\d+.*token is wrong/),
-        expect.stringMatching(/Refused 127\.0\.0\.1:\d+: The origin http:\/\/\[secret\]/),
-      ]);
+    await soon(() => own.log().trimEnd().split('\n')).toEqual([
+      expect.stringMatching(/^\d{4}-.*127\.0\.0\.1:\d+.*"ci\\nforged line": read/),
+      expect.stringMatching(/127\.0\.0\.1:\d+.*token is wrong/),
+      expect.stringMatching(/Refused 127\.0\.0\.1:\d+: The origin http:\/\/\[secret\]/),
+    ]);
     for (const hidden of [own.token, token, 'almost-the-secret', '\u009b']) expect(own.log()).not.toContain(hidden);
   });
 });
@@ -219,7 +217,7 @@ describe('TLS', () => {
 
   test('listening beyond loopback without it gives a warning', async () => {
     const own = await daemonForTest({ args: ['--host', '0.0.0.0'] });
-    await expect.poll(own.log).toMatch(/Warning: listening on 0.0.0.0 without TLS/);
+    await soon(own.log).toMatch(/Warning: listening on 0.0.0.0 without TLS/);
     expect(own.ws).toMatch(/^ws:\/\/127.0.0.1:/);
     expect(daemon.log()).not.toContain('Warning');
   });

@@ -4,7 +4,7 @@ import { connect as dial } from 'node:net';
 import { LocalKaos, startDaemon } from 'kaos-sdk/node';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { WebSocket } from 'ws';
-import { codeOf, connect, daemonForTest, scratch } from './support.ts';
+import { codeOf, connect, daemonForTest, scratch, soon } from './support.ts';
 
 /** A zombie has ended, though it may take a container's first process long to collect it. */
 async function isRunning(pid) {
@@ -30,7 +30,7 @@ test.each(['SIGINT', 'SIGTERM', 'SIGHUP'])(
     void codeOf(
       kaos.writeFile('upload', new ReadableStream({ start: (stream) => stream.enqueue(new Uint8Array(1e6)) })),
     );
-    await expect.poll(() => readdirSync(daemon.dir)).toHaveLength(1);
+    await soon(() => readdirSync(daemon.dir)).toHaveLength(1);
     expect(await isRunning(grandchild)).toBe(true);
 
     // Neither an idle connection nor a client that never answers may keep it alive.
@@ -38,10 +38,13 @@ test.each(['SIGINT', 'SIGTERM', 'SIGHUP'])(
     const deaf = new WebSocket(daemon.ws).on('error', () => {});
     await once(deaf, 'open');
     deaf.pause();
-    onTestFinished(() => void [idle.destroy(), deaf.terminate()]);
+    onTestFinished(() => {
+      idle.destroy();
+      deaf.terminate();
+    });
 
     const stopped = daemon.kill(signal);
-    await expect.poll(daemon.log, { timeout: 20_000 }).toContain(`Stopping on ${signal}`);
+    await soon(daemon.log).toContain(`Stopping on ${signal}`);
     await daemon.kill(signal);
     expect(await stopped).toEqual({ code: 0, signal: null });
     for (const pid of [stubborn.pid, grandchild, named.pid, terminal.pid]) expect(await isRunning(pid)).toBe(false);

@@ -1,7 +1,19 @@
 import { realpathSync } from 'node:fs';
 import { createToken, RemoteKaos } from 'kaos-sdk/kaos';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { codeOf, codesOf, connect, daemonForTest, each, launch, MOVES, READS, scratch, WRITES } from './support.ts';
+import {
+  codeOf,
+  codesOf,
+  connect,
+  daemonForTest,
+  each,
+  launch,
+  MOVES,
+  READS,
+  scratch,
+  WRITES,
+  soon,
+} from './support.ts';
 
 const CHANGES = { ...WRITES, ...MOVES };
 const PROCESSES = {
@@ -47,7 +59,7 @@ test('the gateway needs the llm scope', async () => {
     return (await fetch(`${daemon.http}/llm/none/chat`, { method: 'POST', headers: { authorization } })).status;
   };
   expect([await ask(['read', 'write', 'exec']), await ask(['llm'])]).toEqual([403, 404]);
-  await expect.poll(daemon.log).toMatch(/Refused .* at the gateway, with 403/);
+  await soon(daemon.log).toMatch(/Refused .* at the gateway, with 403/);
 });
 
 test('--read-only takes write and exec from the secret itself', async () => {
@@ -99,7 +111,7 @@ test('expiry closes the link, and the session resumes with a fresh token', async
   const states: string[] = [];
   kaos.onStateChange((state) => states.push(state));
   const cat = await kaos.exec('cat');
-  await expect.poll(() => states, { timeout: 30_000 }).toEqual(['reconnecting', 'connected']);
+  await soon(() => states).toEqual(['reconnecting', 'connected']);
   await new Blob(['still here']).stream().pipeTo(cat.stdin);
   expect(await new Response(cat.stdout).text()).toBe('still here');
 });

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { createToken, RemoteKaos } from 'kaos-sdk/kaos';
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import startDaemonProcess, { DAEMON } from '../support/fixtures/daemon.ts';
 
 /** Makes `tree` under `dir`. A value is a file's text, `{link}`, or null for a directory. */
@@ -89,6 +89,9 @@ export const codeOf = (promise) =>
     () => 'no error',
     (error) => error.code,
   );
+
+/** Like `expect`, for what takes a while to become true. */
+export const soon = (read) => expect.poll(read, { timeout: 30_000 });
 
 export const all = (iterable): Promise<any[]> => Array.fromAsync(iterable);
 

@@ -5,7 +5,7 @@ import { isStagingName } from '../../machine/staging-names.ts';
 import type { Boundary } from './boundary.ts';
 import { fold, isWithin, splitPath, untrustedPath } from './path-rules.ts';
 import type { Place } from './place.ts';
-import { Tracer } from './tracer.ts';
+import { quickRealPath, Tracer } from './tracer.ts';
 
 // Windows takes `a:b` as a stream of `a`, `a.` and `a ` as `a`, and `NUL` or `COM1.txt` as a device.
 const WINDOWS_ALIAS = /^.{2,}:|[. ](\/|$)|\/(con|prn|aux|nul|com\d|lpt\d)(\.[^/]*)?(\/|$)/i;
@@ -68,15 +68,13 @@ export class Locator {
   }
 
   async #resolve(path: string, given: string, signal: AbortSignal | undefined): Promise<string> {
-    try {
-      return await this.#backend.realpath(path, { signal });
-    } catch {
-      const { real, links, failure } = await new Tracer(this.#backend, signal).trace(path);
-      if (!failure) return real;
-      // Why a path fails out there is not the client's to know.
-      if (![real, ...links].every((passed) => this.#boundary.admits(passed))) throw this.#boundary.refusal(given);
-      throw kaosError(failure.code, `Cannot follow ${given}: ${failure.message}`, given);
-    }
+    const quick = await quickRealPath(this.#backend, path, signal);
+    if (quick !== undefined) return quick;
+    const { real, links, failure } = await new Tracer(this.#backend, signal).trace(path);
+    if (!failure) return real;
+    // Why a path fails out there is not the client's to know.
+    if (![real, ...links].every((passed) => this.#boundary.admits(passed))) throw this.#boundary.refusal(given);
+    throw kaosError(failure.code, `Cannot follow ${given}: ${failure.message}`, given);
   }
 
   #admit(given: string, real: string): Place {

@@ -17,6 +17,22 @@ export interface Trace {
   failure?: KaosError;
 }
 
+/** The machine's own answer, where it has one that is safe to open. */
+export function quickRealPath(backend: Backend, path: string, signal?: AbortSignal): Promise<string | undefined> {
+  return backend.realpath(path, { signal }).then(
+    // U+FFFD may stand for bytes that are not UTF-8, and then the answer names another file, which could be a link.
+    (real) => (real.includes('\ufffd') ? undefined : real),
+    (thrown) => void errorOfTheFile(thrown, signal),
+  );
+}
+
+/** Throws what says nothing about the file. */
+function errorOfTheFile(thrown: unknown, signal: AbortSignal | undefined): KaosError {
+  signal?.throwIfAborted();
+  if (thrown instanceof KaosConnectionError) throw thrown;
+  return toKaosError(thrown);
+}
+
 /** Follows a path name by name, where `realpath` gives up: through dangling links, and on past missing names. */
 export class Tracer {
   readonly #backend: Backend;
@@ -44,7 +60,9 @@ export class Tracer {
       return this.#fail(path, kaosError('ELIMIT', `The path leads through more than ${MAX_STEPS} names.`));
     }
 
-    const realDir = (everyLink ? undefined : await this.#realpath(dir)) ?? (await this.#follow(dir, everyLink));
+    const realDir =
+      (everyLink ? undefined : await quickRealPath(this.#backend, dir, this.#signal)) ??
+      (await this.#follow(dir, everyLink));
     if (this.#failure || name === '.') return realDir;
     if (name === '..') return splitPath(realDir, pathClass).dir;
 
@@ -57,28 +75,17 @@ export class Tracer {
     return this.#follow(linkTarget(realDir, target, pathClass), everyLink);
   }
 
-  #realpath(path: string): Promise<string | undefined> {
-    return this.#backend.realpath(path, { signal: this.#signal }).catch((thrown) => void this.#ofTheFile(thrown));
-  }
-
   async #targetOf(entry: string): Promise<string | undefined> {
     const signal = this.#signal;
     try {
       const { stMode } = await this.#backend.stat(entry, { followSymlinks: false, signal });
       if ((stMode & constants.S_IFMT) === constants.S_IFLNK) return await this.#backend.readlink(entry, { signal });
     } catch (thrown) {
-      const error = this.#ofTheFile(thrown);
+      const error = errorOfTheFile(thrown, signal);
       // After any other error the entry may still be a link, so the path must not be opened.
       if (error.code !== 'ENOENT' && error.code !== 'ENOTDIR') this.#fail(entry, error);
     }
     return undefined;
-  }
-
-  /** Throws what says nothing about the file. */
-  #ofTheFile(thrown: unknown): KaosError {
-    this.#signal?.throwIfAborted();
-    if (thrown instanceof KaosConnectionError) throw thrown;
-    return toKaosError(thrown);
   }
 
   #fail(reached: string, failure: KaosError): string {
