@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { test } from 'vitest';
 import { PNG } from './fixtures/png.ts';
 import { expect, openIde, sentTo } from './ide.ts';
+import { chatStream } from './loads.ts';
 
 const bash = (command, more = {}) => ({ name: 'bash', input: { command, ...more } });
 const write = (path, content) => ({ name: 'write', input: { path, content } });
@@ -180,6 +181,34 @@ test("a turn's changes are listed, and undo puts back all that nobody has change
   await ask('And now?');
   await expect(transcript).toContainText('I see.');
   expect(lastSent(model)).toContain('I undid the edits');
+});
+
+test('Markdown that streams a character at a time ends up as it is when parsed whole', async () => {
+  const text = [
+    '# Title\nSee main.py and https://example.com.',
+    '1. one\n\n2. two\n\n3. three\n   - nested',
+    '| a | b |\n|---|---|\n| 1 | 2 |',
+    '```js\nconst a = 1;\n\nconst b = 2;\n```',
+    '> quoted\r\n> more\r\n\r\nHeading\n---',
+    `${'_a*'.repeat(10_000)} The end.`,
+  ].join('\n\n');
+  const { events } = chatStream(text.match(/(_a\*)+|./gs));
+  const replies = [{ events, delayMs: 10, holdAfter: events.length - 2 }];
+  const { page, ask, button, model } = await openIde({ replies });
+  await ask('Go.');
+  await expect(page.locator('.live')).toContainText('The end.');
+  const streamed = await page.locator('.markdown').innerHTML();
+  model.release();
+  await expect(button('Stop')).toBeHidden();
+  expect(await page.locator('.markdown').innerHTML()).toBe(streamed);
+  await expect(page.locator('.markdown').locator('h1, a, ol, td, pre')).toHaveText([
+    'Title',
+    'https://example.com',
+    /one\s+two\s+three\s+nested/,
+    '1',
+    '2',
+    'const a = 1; const b = 2;',
+  ]);
 });
 
 test('a failed request says why, and can be tried again', async () => {

@@ -45,10 +45,12 @@ export function fiveHundredMessages() {
   return { format: 'kaos-conversation', version: 1, ...header, entries };
 }
 
-/** About 10,000 characters of Markdown in 1,000 deltas, on the chat wire. It ends with "The end." */
-export function longReply() {
+/** A reply for the model fixture that has these deltas of text, and then two closing events. */
+export function chatStream(deltas) {
   const event = (delta, finish_reason = null) =>
     `data: ${JSON.stringify({ choices: [{ index: 0, delta, finish_reason }] })}\n\n`;
-  const deltas = `${MARKDOWN.repeat(110)}The end.`.match(/.{1,10}/gs).map((content) => event({ content }));
-  return { events: [...deltas, event({}, 'stop'), 'data: [DONE]\n\n'] };
+  return { events: [...deltas.map((content) => event({ content })), event({}, 'stop'), 'data: [DONE]\n\n'] };
 }
+
+/** About 10,000 characters of Markdown in 1,000 deltas. It ends with "The end." */
+export const longReply = () => chatStream(`${MARKDOWN.repeat(105)}The end.`.match(/.{1,10}/gs));

@@ -2,20 +2,12 @@ import type { ToolFileChange } from 'kaos-sdk/agent';
 import { kaos } from '../connection/connection.ts';
 import type { Conversation } from '../conversations/conversation.ts';
 import type { Changes, FileEdit } from '../conversations/format.ts';
-import { decodeUtf8 } from '../editor/text-format.ts';
 import { workspacePath } from '../files/paths.ts';
-import { MIB } from '../ui/format.ts';
+import { keptText } from './undo.ts';
 
-const MAX_UNDO_BYTES = 2 * MIB;
 const MAX_OTHER_PATHS = 200;
 const MAX_WATCH_DELAY_MS = 500;
 const NOISE = /(^|\/)(\.git|node_modules)(\/|$)/;
-
-function keptText(data: Uint8Array): string | undefined {
-  if (data.length > MAX_UNDO_BYTES) return undefined;
-  const decoded = decodeUtf8(data);
-  return 'text' in decoded ? decoded.text : undefined;
-}
 
 /** Notes in a conversation's header which files the running turn changes. */
 export class ChangeLog {
@@ -29,7 +21,7 @@ export class ChangeLog {
 
   addEdit(change: ToolFileChange): void {
     const [before, after] = [change.before && keptText(change.before), keptText(change.after)];
-    const edit: FileEdit = { path: workspacePath(change.path), version: change.version };
+    const edit: FileEdit = { path: workspacePath(change.path) };
     if (before !== undefined && after !== undefined) edit.text = { before, after };
 
     // Edits of a file count as one, unless someone else's change lies between them: undo must not take that away.

@@ -9,8 +9,6 @@ export interface FileEdit {
   path: string;
   /** `before` is null for a new file. Absent where the file was too large to keep, or not text. */
   text?: { before: string | null; after: string };
-  /** The file's version afterwards. Undo writes over no other. */
-  version: string;
 }
 
 /** The files that a turn changed. */

@@ -25,7 +25,7 @@ const message = z.looseObject({
 const strings = z.array(z.string());
 const text = z.object({ before: z.nullable(z.string()), after: z.string() });
 const changes = {
-  edits: z.array(z.object({ path: z.string(), text: z.optional(text), version: z.string() })),
+  edits: z.array(z.object({ path: z.string(), text: z.optional(text) })),
   others: strings,
 };
 

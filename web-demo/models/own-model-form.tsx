@@ -60,11 +60,11 @@ export function OwnModelForm(): VNode {
           <input name="model" required pattern=".*\S.*" spellcheck={false} defaultValue={own?.model} />
         </label>
         <label>
-          Base URL
+          Base URL, if not the provider’s own
           <input
             name="baseUrl"
             type="url"
-            placeholder="The provider’s own, or such as http://localhost:11434/v1"
+            placeholder="Such as http://localhost:11434/v1"
             defaultValue={own?.baseUrl}
             onInput={(event) => (hasEndpoint.value = event.currentTarget.value !== '')}
           />
@@ -81,7 +81,7 @@ export function OwnModelForm(): VNode {
         </label>
         <label class="check">
           <input name="remember" type="checkbox" defaultChecked={own?.apiKey !== undefined} />
-          Keep the key on this device after the tab is closed
+          Keep the key on this device
         </label>
         <div class="actions">
           <button class="button primary">Use this model</button>

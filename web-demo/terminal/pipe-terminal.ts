@@ -1,9 +1,9 @@
 import type { Terminal } from '@xterm/xterm';
 import type { KaosProcess } from 'kaos-sdk/kaos';
 import { hasCode, isSessionLost, kaos, whenConnected } from '../connection/connection.ts';
+import { Painter } from './painter.ts';
 
-/** xterm.js yields to the page only between writes. */
-const WRITE_BYTES = 4096;
+const CTRL_C = '\x03';
 
 /** What a terminal says when a program asks for its kind, its modes, its colours or its cursor. */
 // oxlint-disable-next-line no-control-regex
@@ -12,6 +12,7 @@ const REPORT = /^\x1b(\[[?>]?[\d;]*(c|n|R|\$y)$|[\]P].)/;
 async function pipe(screen: Terminal, shell: KaosProcess, signal: AbortSignal): Promise<void> {
   // A failed write or resize means that the process or the link is gone, which the output reports too.
   const ignore = (): void => {};
+  const painter = new Painter(screen);
   const stdin = shell.stdin.getWriter();
   const send = (bytes: Uint8Array): void => void stdin.write(bytes).catch(ignore);
   const resize = (): void => void shell.resize(screen.cols, screen.rows).catch(ignore);
@@ -20,19 +21,14 @@ async function pipe(screen: Terminal, shell: KaosProcess, signal: AbortSignal): 
   let hasTyped = false;
   const listeners = [
     screen.onData((data) => (hasTyped ||= !REPORT.test(data)) && send(new TextEncoder().encode(data))),
+    screen.onData((data) => data === CTRL_C && painter.skipBacklog()),
     screen.onBinary((data) => send(Uint8Array.from(data, (char) => char.charCodeAt(0)))),
     screen.onResize(resize),
   ];
   resize();
 
-  // Each chunk is drawn before the next is taken, so a flood of output waits on the daemon and not in this page.
-  const draw = (chunk: Uint8Array): Promise<void> =>
-    new Promise((resolve) => {
-      for (let at = 0; at < chunk.length; at += WRITE_BYTES) screen.write(chunk.subarray(at, at + WRITE_BYTES));
-      screen.write('', resolve);
-    });
   try {
-    await shell.stdout.pipeTo(new WritableStream({ write: draw }), { signal });
+    await shell.stdout.pipeTo(new WritableStream({ write: (chunk) => painter.draw(chunk) }), { signal });
   } finally {
     for (const listener of listeners) listener.dispose();
     await shell.dispose();
