@@ -4,8 +4,8 @@ import { HTTPException } from 'hono/http-exception';
 import { basePath } from 'hono/route';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { createGateway, type GatewayOptions, type Upstream, upstreamsFromEnv } from '../sdk/gateway/index.ts';
-import { KaosError } from '../sdk/kaos/index.ts';
 import { refusal } from '../sdk/gateway/refusal.ts';
+import { KaosError } from '../sdk/kaos/index.ts';
 import { INSTANCE_HEADER } from '../sdk/kaos/relay-frames.ts';
 import { bearerToken, checkBoxName, isBox } from './access.ts';
 import { serveIde } from './ide.ts';
@@ -35,8 +35,9 @@ export function createWorker<Env extends WorkerEnv = WorkerEnv>(
   const app = new Hono<{ Bindings: Env }>();
   app.use('/box/:name/turn', cors({ origin: [...allowedOrigins], allowMethods: ['POST'], maxAge: 600 }));
   app.on('ALL', ['/llm/*', '/box/:name/*'], async (c, next) => {
-    if (!c.env.KAOS_SECRET)
+    if (!c.env.KAOS_SECRET) {
       throw refusal(500, 'api_error', 'The Worker has no secret. Run `wrangler secret put KAOS_SECRET`.');
+    }
     if (!c.env.RELAY) throw refusal(500, 'api_error', 'The Worker needs RelayObject bound as RELAY in wrangler.toml.');
     const box = c.req.param('name');
     if (box !== undefined) checkBoxName(box);
@@ -65,8 +66,9 @@ export function createWorker<Env extends WorkerEnv = WorkerEnv>(
 
   // Any origin may try: a token is no cookie, so a foreign page has none to show.
   app.get('/box/:name/kaos', (c) => {
-    if (!wantsSocket(c))
+    if (!wantsSocket(c)) {
       throw refusal(426, 'invalid_request_error', 'This is a WebSocket. Give it to RemoteKaos.connect.');
+    }
     return joinRelay(c.env, c.req.param('name'), {
       role: 'stranger',
       address: c.req.header('cf-connecting-ip') ?? 'unknown',
