@@ -69,7 +69,7 @@ test('on a phone, each pane has the whole width in turn, and nothing sticks out'
 });
 
 test('the keyboard reaches every pane and gets out of it, and the chosen theme lasts', async () => {
-  const { page, editor, composer, region, button, run } = await openIde({ files: FILES });
+  const { page, reload, editor, composer, region, button, run } = await openIde({ files: FILES });
   await page.getByRole('tree').focus();
   await page.keyboard.press('ArrowDown');
   await page.keyboard.press('Enter');
@@ -82,6 +82,6 @@ test('the keyboard reaches every pane and gets out of it, and the chosen theme l
   await expect(composer).toBeFocused();
 
   await button('Dark theme').press('Enter');
-  await page.reload();
+  await reload();
   await expect(page.locator('html')).toHaveCSS('color-scheme', 'dark');
 });

@@ -38,14 +38,15 @@ test('a call waits with all its arguments in view, and a denied one does not run
 test('"always" holds for one tool in one conversation, also after a reload', async () => {
   const turn = (name) => [{ calls: [bash(`touch ${name}`)] }, { text: `Made ${name}.` }];
   const replies = [...turn('a'), ...turn('b'), { calls: [write('c', '')] }, ...turn('d')];
-  const { page, ask, card, button, transcript } = await openIde({ replies });
+  const { reload, ask, card, button, transcript } = await openIde({ replies });
   await ask('One.');
   await button('Always in this conversation').click();
   await expect(transcript).toContainText('Made a.');
   await expect(button('Stop')).toBeHidden();
-  await page.reload();
+  await reload();
   await ask('Two.');
   await expect(transcript).toContainText('Made b.');
+  await expect(button('Stop')).toBeHidden();
 
   await ask('Three.');
   await expect(card('write')).toHaveAttribute('data-status', 'waits for you');
@@ -156,7 +157,7 @@ test("a turn's changes are listed, and undo puts back all that nobody has change
     bash('mkdir out; touch out/built'),
   ];
   const replies = [{ calls }, { text: 'Done.', delayMs: 200 }, { text: 'I see.' }];
-  const { page, ask, card, button, transcript, disk, model } = await openIde({ files, replies });
+  const { page, reload, ask, card, button, transcript, disk, model } = await openIde({ files, replies });
   await ask('Go.');
   for (const tool of ['edit', 'write', 'bash']) await card(tool).getByRole('button', { name: 'Always' }).click();
   const changes = page.getByRole('group', { name: 'Changed files' });
@@ -169,7 +170,7 @@ test("a turn's changes are listed, and undo puts back all that nobody has change
   await changes.getByRole('button', { name: 'dos.txt', exact: true }).click();
   await expect(changes.locator('ins')).toHaveText('+ 1\n+ 2');
 
-  await page.reload();
+  await reload();
   disk.write('shared.txt', 'mine\n');
   await button('Undo edits').click();
   await expect(transcript).toContainText(
@@ -218,4 +219,33 @@ test('a failed request says why, and can be tried again', async () => {
   await expect(transcript).toContainText('No such model.');
   await button('Try again').click();
   await expect(transcript).toContainText('Better.');
+});
+
+test('a broken reply is dropped for its retry, and a summary stands in for old messages, also after a reload', async () => {
+  const overflow = { status: 400, message: "This model's maximum context length is 8192 tokens." };
+  const old = 'An old answer. '.repeat(500);
+  const replies = [
+    { text: 'Half of a reply', cutAfter: 3 },
+    { text: old },
+    { error: overflow },
+    { text: 'The gist.' },
+    { text: 'Two.' },
+    { text: 'Three.' },
+  ];
+  const { reload, ask, button, transcript, model } = await openIde({
+    replies,
+    page: { allowedErrors: /status of 400|net::ERR_/ },
+  });
+  await ask('First.');
+  await expect(transcript).toHaveText(`First.${old}`);
+  await expect(button('Stop')).toBeHidden();
+  await ask('Second.');
+  await expect(transcript).toContainText('Two.');
+  await reload();
+  await expect(transcript).toContainText('the model now gets a summary');
+  await expect(transcript).toContainText('An old answer.');
+  await ask('Third.');
+  await expect(transcript).toContainText('Three.');
+  expect(lastSent(model)).toMatch(/The gist\..*Two\..*Third\./);
+  expect(lastSent(model)).not.toContain('An old answer.');
 });

@@ -90,12 +90,23 @@ test('conversations are listed, opened, exported and deleted', async () => {
   await expect(transcript).toHaveText('FirstOne.');
 });
 
+function storedHeaders(page, dir) {
+  return page.evaluate(async (name) => {
+    const result = (request) => new Promise<any>((resolve) => (request.onsuccess = () => resolve(request.result)));
+    const database = await result(indexedDB.open(name));
+    return result(database.transaction('conversations').objectStore('conversations').getAll());
+  }, `kaos-conversations:/:${dir}`);
+}
+
 test('a reload in mid-turn keeps what was done, and the conversation goes on', async () => {
   const calls = ['a', 'b'].map((path) => ({ name: 'write', input: { path, content: path } }));
-  const { page, ask, button, card, transcript } = await openIde({ replies: [{ calls }, { text: 'Back again.' }] });
+  const { page, daemon, ask, button, card, transcript } = await openIde({
+    replies: [{ calls }, { text: 'Back again.' }],
+  });
   await ask('Go.');
   await button('Allow once').click();
   await expect(card('write b')).toHaveAttribute('data-status', 'waits for you');
+  await expect.poll(() => storedHeaders(page, daemon.dir)).toMatchObject([{ entryCount: 3, turn: { edits: [{}] } }]);
   await page.reload();
   await expect(transcript).toContainText('The page was closed during this turn.');
   await expect(card('write b')).toHaveAttribute('data-status', 'no result');
@@ -108,14 +119,16 @@ test('two windows that add to one conversation lose nothing', async () => {
   const first = await openIde({ replies: [{ text: 'One.' }, { text: 'Two.' }, { text: 'Three.' }] });
   await first.ask('Start');
   await expect(first.transcript).toHaveText('StartOne.');
+  await first.stored();
   const second = partsOf(await first.context.newPage());
   await second.page.goto(first.daemon.url);
   await second.ask('Here');
   await expect(second.transcript).toHaveText('StartOne. HereTwo.');
+  await second.stored();
   await first.ask('There');
   await expect(first.transcript).toHaveText('StartOne. ThereThree.');
 
-  await Promise.all([first.page.reload(), second.page.reload()]);
+  await Promise.all([first.reload(), second.reload()]);
   await expect(second.transcript).toContainText('One. HereTwo.');
   await expect(first.transcript).toContainText('One. ThereThree.');
 });

@@ -5,10 +5,10 @@ import { applyFormat, stripFormat } from '../../web-demo/editor/text-format.ts';
 import { PNG } from './fixtures/png.ts';
 import { expect, openIde } from './ide.ts';
 
-test('any mix of line ends and BOMs comes back from the editor as it went in', () => {
+test('any mix of line ends and BOMs comes back from the editor as it went in', async () => {
   const text = fc.string({ unit: fc.constantFrom('\r', '\n', '\r\n', '\uFEFF', 'é'), maxLength: 12 });
   const survives = (raw) => applyFormat(stripFormat(raw).text, stripFormat(raw).format) === raw;
-  fc.assert(fc.property(text, survives), { seed: 1, numRuns: 2000 });
+  await fc.assert(fc.property(text, survives), { seed: 1, numRuns: 2000 });
 });
 
 test('saving keeps line ends, a BOM and a missing final newline', async () => {
@@ -70,9 +70,12 @@ test('a save over someone else’s change shows both sides, and each way out doe
 });
 
 test('unsaved text survives a reload, still knows what it started from, and is not closed unasked', async () => {
-  const { page, open, append, button, editor, disk, unsaved } = await openIde({ files: { 'a.txt': 'one\n' } });
+  const { page, reload, stored, open, append, button, editor, disk, unsaved } = await openIde({
+    files: { 'a.txt': 'one\n' },
+  });
   await open('a.txt');
   await append('unsaved');
+  await stored();
   await page.goto('about:blank');
   disk.write('a.txt', 'changed meanwhile\n');
   await page.goBack();
@@ -84,7 +87,7 @@ test('unsaved text survives a reload, still knows what it started from, and is n
   await button('Close a.txt').click();
   await button('Discard').click();
   await open('a.txt');
-  await page.reload();
+  await reload();
   await expect(editor).toHaveText('changed meanwhile');
   await expect(unsaved).toBeHidden();
 });

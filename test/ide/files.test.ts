@@ -9,7 +9,7 @@ const files = {
 };
 
 test('the tree follows the disk, and keeps the rows that did not change', async () => {
-  const { page, row, disk } = await openIde({ files });
+  const { page, reload, row, disk } = await openIde({ files });
   await expect(page.getByRole('treeitem')).toHaveText(['src', 'a.txt']);
   await row('src').click();
   const kept = await row('app.ts').elementHandle();
@@ -25,7 +25,7 @@ test('the tree follows the disk, and keeps the rows that did not change', async 
   await expect(row('again.ts')).toBeVisible();
   disk.write('src/later.ts', '');
   await expect(row('later.ts')).toBeVisible();
-  await page.reload();
+  await reload();
   await expect(row('later.ts')).toBeVisible();
 });
 

@@ -6,6 +6,13 @@ import { CHROMIUM_ARGS, findChromium } from '../../scripts/programs.ts';
 import startDaemon from '../support/fixtures/daemon.ts';
 import startModel from '../support/fixtures/model.ts';
 
+const DAEMON_ENV = {
+  SHELL: '/bin/bash',
+  LANG: 'C.UTF-8',
+  // Each test starts a daemon from source, and this halves the time that it takes.
+  NODE_COMPILE_CACHE: join(import.meta.dirname, '../../node_modules/.cache/node-compile'),
+};
+
 export const launchBrowser = () => chromium.launch({ executablePath: findChromium(), args: CHROMIUM_ARGS });
 
 /** A daemon on `files`. With `replies`, its gateway has one upstream, whose model gives them. */
@@ -13,7 +20,7 @@ export async function startServers(onEnd, { replies, models, env, ...options }: 
   const model = replies && (await startModel({ replies, models }));
   if (model) onEnd(() => model.stop());
   const args = [...(options.args ?? []), ...(model ? ['--llm', `local=${model.value.url}`] : [])];
-  const daemon = await startDaemon({ ...options, args, env: { SHELL: '/bin/bash', LANG: 'C.UTF-8', ...env } });
+  const daemon = await startDaemon({ ...options, args, env: { ...DAEMON_ENV, ...env } });
   onEnd(daemon.stop);
   const flat = (fixture) => fixture && { ...fixture.value, ...fixture.actions };
   return { model: flat(model), daemon: flat(daemon), disk: diskAt(daemon.value.dir) };
@@ -38,8 +45,12 @@ export function partsOf(page) {
   const editor = page.locator('.cm-content');
   const terminal = page.locator('.terminal-screen:visible .xterm-rows');
   const row = (name) => page.getByRole('treeitem', { name, exact: true });
+  // A test is quicker than a user, and would say yes to "Leave this page?" before the last change is stored.
+  const stored = () => page.waitForFunction(() => dispatchEvent(new Event('beforeunload', { cancelable: true })));
   return {
     page,
+    stored,
+    reload: () => stored().then(() => page.reload()),
     region,
     button,
     row,

@@ -41,7 +41,7 @@ test("the user's own key and endpoint are used from the browser, with context an
   const replies = [{ text: 'Hello.', usage: { input: 100_000, output: 10_000 } }];
   const model = await startModel({ replies, apiKey: 'my-own-key' });
   onTestFinished(() => model.stop());
-  const { page, ask, button, region, transcript } = await openIde();
+  const { page, reload, ask, button, region, transcript } = await openIde();
   await button('Use a key in this browser').click();
   await page.getByRole('dialog').getByRole('combobox').selectOption('anthropic');
   await page.getByLabel('Model', { exact: true }).fill('claude-haiku-4-5');
@@ -49,7 +49,7 @@ test("the user's own key and endpoint are used from the browser, with context an
   await page.getByLabel('API key').fill('my-own-key');
   await button('Use this model').click();
 
-  await page.reload();
+  await reload();
   await ask('Hi.');
   await expect(transcript).toContainText('Hello.');
   // At $1 and $5 a million.

@@ -87,11 +87,11 @@ test('the policy forbids inline script, remote images and framing', async () => 
 });
 
 test('the token leaves the address bar and the history, and is kept only for the tab', async () => {
-  const { page, daemon, status } = await openIde({ token: 'a+secret/with=signs&0123456789abcdef' });
+  const { page, reload, daemon, status } = await openIde({ token: 'a+secret/with=signs&0123456789abcdef' });
   expect(page.url()).toBe(`${daemon.http}/`);
   expect(
     await page.evaluate(() => JSON.stringify([navigation.entries().map(({ url }) => url), localStorage])),
   ).not.toContain('secret');
-  await page.reload();
+  await reload();
   await expect(status).toHaveText('Connected');
 });

@@ -15,7 +15,7 @@ test('a terminal is a PTY of the size of its pane', async () => {
 });
 
 test('terminals are separate, and closing or leaving one ends its shell', async () => {
-  const { page, run, button, terminal, disk } = await openIde();
+  const { page, reload, run, button, terminal, disk } = await openIde();
   const tabs = page.getByRole('list', { name: 'Terminals' }).getByRole('listitem');
   await run('echo $$ > first; echo "is the $((1))st"');
   await expect(terminal).toContainText('is the 1st');
@@ -23,7 +23,7 @@ test('terminals are separate, and closing or leaving one ends its shell', async 
   await expect(tabs).toHaveCount(2);
   await expect(terminal).not.toContainText('is the 1st');
 
-  await page.reload();
+  await reload();
   await expect(tabs).toHaveCount(2);
   await run('exit');
   await expect(tabs).toHaveCount(1);
@@ -35,10 +35,10 @@ test('terminals are separate, and closing or leaving one ends its shell', async 
 });
 
 test('a question to the terminal is answered once, and not again when a reload replays it', async () => {
-  const { page, run, terminal } = await openIde();
+  const { reload, run, terminal } = await openIde();
   await run(`read -rs -d R -p $'\\e[6n' at; echo "answered $((\${#at} > 3))"`);
   await expect(terminal).toContainText('answered 1');
-  await page.reload();
+  await reload();
   await expect(terminal).toContainText('answered 1');
   await run('echo "clean $((1 + 1))"');
   await expect(terminal).toContainText('clean 2');

@@ -6,7 +6,7 @@ import { diskAt } from './harness.ts';
 import { expect, openPage, start } from './ide.ts';
 
 async function doTheJob(link, disk, model) {
-  const { page, open, ask, run, button, card, editor, terminal, transcript } = await openPage(link);
+  const { page, reload, open, ask, run, button, card, editor, terminal, transcript } = await openPage(link);
   await open(SOURCE_PATH);
   expect(page.url()).toBe(link.split('#')[0]);
   await expect(editor).toContainText('$1 - $2');
@@ -30,7 +30,7 @@ async function doTheJob(link, disk, model) {
   await expect(terminal).toContainText('PASS: 2 + 3 gave 5');
 
   const conversation = await transcript.textContent();
-  await page.reload();
+  await reload();
   await expect(transcript).toHaveText(conversation);
   await expect(editor).toContainText('$1 + $2');
   await expect(terminal).toContainText('PASS: 2 + 3 gave 5');
