@@ -11,7 +11,7 @@ export class Tasks {
     callerSignal: AbortSignal | undefined,
     work: (signal: AbortSignal) => Promise<Result>,
   ): Promise<Result> {
-    const { signal, finish } = this.begin(callerSignal);
+    const { signal, finish } = this.#begin(callerSignal);
     try {
       return await work(signal);
     } catch (error) {
@@ -24,7 +24,7 @@ export class Tasks {
 
   /** Starts a watch, which lasts until its signal aborts. */
   async watch<Result>(callerSignal: AbortSignal, start: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
-    const { signal, finish } = this.begin(callerSignal);
+    const { signal, finish } = this.#begin(callerSignal);
     signal.addEventListener('abort', finish);
     return start(signal).catch((error) => {
       finish();
@@ -33,7 +33,7 @@ export class Tasks {
   }
 
   /** Gives a signal that aborts with the caller's, or at `close`. */
-  begin(callerSignal: AbortSignal | undefined): { signal: AbortSignal; finish: () => void } {
+  #begin(callerSignal: AbortSignal | undefined): { signal: AbortSignal; finish: () => void } {
     callerSignal?.throwIfAborted();
     if (this.#closed) throw closedError();
     const task = new AbortController();

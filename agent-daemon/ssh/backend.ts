@@ -2,10 +2,10 @@ import { checkOptions } from '../../sdk/kaos/arguments.ts';
 import type { Backend } from '../../sdk/kaos/backend.ts';
 import { kaosError } from '../../sdk/kaos/errors.ts';
 import type { Abortable } from '../../sdk/kaos/kaos.ts';
-import { Tasks } from '../machine/tasks.ts';
 import { glob as walk } from '../machine/glob/walk.ts';
 import { grep, ripgrepArguments } from '../machine/grep.ts';
 import { ProcessTable } from '../machine/processes/process-table.ts';
+import { Tasks } from '../machine/tasks.ts';
 import { abortable, linkedSignal } from './abortable.ts';
 import { createDial } from './connect/dial.ts';
 import { listDir, mkdir, realpath, remove, rename, stat, symlink } from './files/entries.ts';
@@ -70,24 +70,15 @@ function createBackend(target: Target, { facts, baseEnv, hasFind }: Findings): B
     read: (path, options) => brief(path, options, (sftp) => read(sftp, path, options)),
     readLines: (path, options) => brief(path, options, (sftp) => readLines(target, sftp, path, options)),
 
-    async write(path, data, options) {
-      const task = tasks.begin(options.signal);
-      try {
-        return await onPath(path, task, (sftp) =>
-          // A write that is waiting for its source must still hear of a lost connection.
-          linkedSignal([task.signal, sftp.lost], (signal) => write(target, sftp, path, data, { ...options, signal })),
-        );
-      } catch (error) {
-        // A source that was never read would otherwise stay open.
-        if (data instanceof ReadableStream) data.cancel().catch(() => {});
-        throw error;
-      } finally {
-        task.finish();
-      }
-    },
+    write: (path, data, options) =>
+      tasks.write(data, options.signal, async (task) => {
+        const sftp = await abortable(target.sftp(), task);
+        // A write that is waiting for its source must still hear of a lost connection.
+        return linkedSignal([task, sftp.lost], (signal) => write(target, sftp, path, data, { ...options, signal }));
+      }),
     mkdir: (path, options) => brief(path, options, (sftp) => mkdir(sftp, path, options)),
     chmod: (path, mode, options) => brief(path, options, (sftp) => sftp.chmod(path, mode)),
-    // The daemon's confinement takes these three for over once they settle, so an abort does not leave them running.
+    // The daemon's confinement counts these three as over once they settle, so an abort waits for their requests.
     remove: (path, options) => onPath(path, options, (sftp) => remove(target, sftp, path, options)),
     async rename(from, to, options) {
       const source = await backend.stat(from, { signal: options.signal, followSymlinks: false });
@@ -101,16 +92,10 @@ function createBackend(target: Target, { facts, baseEnv, hasFind }: Findings): B
       facts.features.ripgrep
         ? grep(backend, ['rg', ...ripgrepArguments(pattern, options)], path, options)
         : plainGrep(target, backend, path, pattern, options),
-    async watch(path, options) {
-      const job = tasks.begin(options.signal);
-      job.signal.addEventListener('abort', job.finish);
-      return onPath(path, job, (sftp) => watch(target, sftp, path, { ...options, signal: job.signal })).catch(
-        (error) => {
-          job.finish();
-          throw error;
-        },
-      );
-    },
+    watch: (path, options) =>
+      tasks.watch(options.signal, (signal) =>
+        onPath(path, { signal }, (sftp) => watch(target, sftp, path, { ...options, signal })),
+      ),
 
     spawn: (args, options) => table.spawn(args, options),
     run: (args, options) => table.run(args, options),

@@ -144,6 +144,18 @@ test('causes that SFTP folds together are told apart, and name the path of the c
   }
 });
 
+test("a source's failure is told as its own", async () => {
+  const sshd = await startSshd();
+  const kaos = await connect(sshd);
+  const missing = await failure(kaos.writeFile('copy', kaos.readStream('missing')));
+  expect(missing).toMatchObject({ code: 'ENOENT', path: join(sshd.home, 'missing') });
+  const broken = await failure(
+    kaos.writeFile('copy', new ReadableStream({ pull: () => Promise.reject(new Error('torn')) })),
+  );
+  expect(broken).toMatchObject({ code: 'EIO', message: expect.stringContaining('torn') });
+  expect(readdirSync(sshd.home)).toEqual([]);
+});
+
 test('a file with hard links is written in place, under any name', async () => {
   const sshd = await startSshd();
   const name = `-it's $(x)\nA=1`;

@@ -1,7 +1,7 @@
 // Finding what is at a path, or why nothing is. SFTP has only a handful of statuses for all that can go wrong.
 import { posix } from 'node:path';
 import { joinPath } from '../../../sdk/kaos/paths.ts';
-import { fileError, hasCode } from '../../machine/file-errors.ts';
+import { errorAbout, fileError, hasCode } from '../../machine/file-errors.ts';
 import type { Attributes } from './sftp-packets.ts';
 import type { Sftp } from './sftp.ts';
 
@@ -40,7 +40,7 @@ export async function diagnose(sftp: Sftp, error: unknown, path: string): Promis
   if (hasCode(error, 'EINVAL') && path.split('/').some((name) => Buffer.byteLength(name) > MAX_NAME_BYTES)) {
     throw fileError('ENAMETOOLONG', path);
   }
-  if (!hasCode(error, 'ENOENT')) throw error;
+  if (!hasCode(error, 'ENOENT')) throw errorAbout(path, error);
   for (let missing = path; missing !== '/'; missing = posix.dirname(missing)) {
     const [parent, end] = await Promise.all([
       statIfAny(sftp, posix.dirname(missing), true),

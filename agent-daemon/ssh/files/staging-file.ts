@@ -86,7 +86,8 @@ export class StagingFile {
       ? [grow('cat')]
       : [
           grow(`tail -c +${old.size + 1}`),
-          `cat <&4 1<>${file} || exit`,
+          // Not `1<>`: inside `$( )`, bash 5.2 takes that for `0<>`.
+          `dd of=${file} bs=65536 conv=notrunc <&4 || exit`,
           this.#size < old.size ? cutTo(this.#size) : ':',
         ];
     const staged = quote(this.#handle.path);

@@ -1,14 +1,16 @@
 // Writes that leave the old or the new content whole.
+import { posix } from 'node:path';
 import { BYTES, check } from '../../../sdk/kaos/arguments.ts';
 import { chunksOf } from '../../../sdk/kaos/bytes.ts';
-import { KaosError, kaosError } from '../../../sdk/kaos/errors.ts';
+import { kaosError } from '../../../sdk/kaos/errors.ts';
 import type { WriteOptions } from '../../../sdk/kaos/kaos.ts';
-import { fileError, requireRegularFile } from '../../machine/file-errors.ts';
+import { errorAbout, fileError, requireRegularFile } from '../../machine/file-errors.ts';
+import { isStagingName } from '../../machine/staging-names.ts';
 import { requireVersion, VersionHash } from '../../machine/versions.ts';
 import type { Keeper } from '../shell/keeper.ts';
 import { quote } from '../shell/quote.ts';
 import type { Target } from '../target.ts';
-import { findTarget, statIfAny } from './lookup.ts';
+import { diagnose, findTarget, statIfAny } from './lookup.ts';
 import { read } from './read.ts';
 import type { Attributes } from './sftp-packets.ts';
 import type { Sftp } from './sftp.ts';
@@ -21,7 +23,10 @@ export async function write(
   data: Uint8Array | ReadableStream<Uint8Array>,
   { append = false, ifVersion, signal }: WriteOptions & { signal: AbortSignal },
 ): Promise<{ version?: string }> {
-  const [keeper, { realPath, found }] = await Promise.all([target.keeper(), findTarget(sftp, path)]);
+  const [keeper, { realPath, found }] = await Promise.all([
+    target.keeper(),
+    findTarget(sftp, path).catch((error: unknown) => diagnose(sftp, error, path)),
+  ]);
   if (found) requireRegularFile(found.mode, path);
   // Spare a sender the whole upload.
   if (found && data instanceof ReadableStream) await writableFileAt(sftp, keeper, realPath);
@@ -51,11 +56,18 @@ export async function write(
     });
     return hash ? { version: hash.version() } : {};
   } catch (error) {
-    // The request that failed may have named the staging file.
-    if (!(error instanceof KaosError) || !error.path || signal.aborted) throw error;
-    throw kaosError(
-      error.code,
-      error.message.replace(error.path, () => path),
+    signal.throwIfAborted();
+    const failure = errorAbout(path, error);
+    const about = failure.path ?? '';
+    // A failure of the source is its own, and one of ours must not name the staging file.
+    if (about !== realPath && !isStagingName(posix.basename(about))) throw failure;
+    return await diagnose(
+      sftp,
+      kaosError(
+        failure.code,
+        failure.message.replace(about, () => path),
+        path,
+      ),
       path,
     );
   } finally {

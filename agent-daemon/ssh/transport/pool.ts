@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { type KaosError, kaosError } from '../../../sdk/kaos/errors.ts';
+import { closedError } from '../../machine/file-errors.ts';
 import type { Dial } from '../connect/dial.ts';
 import { Connection, type SessionRequest } from './connection.ts';
 import type { Session } from './session.ts';
@@ -32,7 +33,7 @@ export class Pool {
   }
 
   close(): void {
-    this.#closed = kaosError('ECANCELED', 'This Kaos is closed');
+    this.#closed = closedError();
     this.#connecting?.hangUp.abort(this.#closed);
     for (const connection of this.#connections) connection.close();
   }
