@@ -13,11 +13,16 @@ export async function terminate(
 ): Promise<void> {
   let cancelTimer: (() => void) | undefined;
   try {
-    await child.kill(inTerminal ? 'SIGHUP' : 'SIGTERM');
-    await Promise.race([
-      child.wait(),
-      new Promise<void>((resolve) => (cancelTimer = clock.after(KILL_GRACE_MS, resolve))),
-    ]);
+    // Twice, since bash sleeps through a hang-up that comes just as it shows its prompt.
+    const requests = inTerminal ? ['SIGHUP', 'SIGHUP'] : ['SIGTERM'];
+    for (const signal of requests) {
+      await child.kill(signal);
+      const hasExited = await Promise.race([
+        child.wait().then(() => true),
+        new Promise<void>((resolve) => (cancelTimer = clock.after(KILL_GRACE_MS / requests.length, resolve))),
+      ]);
+      if (hasExited) break;
+    }
     await child.kill('SIGKILL');
   } catch {
     // The machine is out of reach, which `wait` tells whoever asks.
