@@ -9,7 +9,7 @@ installPeers(...AI_PACKAGES, '@earendil-works/pi-ai');
 
 for (const entry of BUNDLES) {
   const { bytes } = await bundle(reexport(entry));
-  report(`bundle: ${entry.names.join(', ')}`, bytes / 1000, 'kB', { atMost: entry.maxBytes / 1000 });
+  report(`bundle: ${entry.names.join(', ')}`, bytes / 1000, 'kB', { atMost: entry.targetBytes / 1000 });
 }
 for (const [name, code] of Object.entries({
   'ai, one wire': `export { streamText } from 'ai'; export { createAnthropic } from '@ai-sdk/anthropic';`,
