@@ -1,12 +1,16 @@
+import { availableParallelism } from 'node:os';
 import { cloudflareTest } from '@cloudflare/vitest-plugin';
 import { playwright } from '@vitest/browser-playwright';
 import { defaultClientConditions } from 'vite';
 import { defineConfig } from 'vitest/config';
+import { fontLicenses } from './scripts/font-licenses.ts';
 import { CHROMIUM_ARGS, findChromium } from './scripts/programs.ts';
 
 /** With this condition, `kaos-sdk/*` means the TypeScript source and not the build. */
 const SOURCE = 'kaos-source';
 const resolve = { conditions: [SOURCE, ...defaultClientConditions] };
+
+const LICENSES = 'licenses.md';
 
 /** These files run unchanged in Node, Chromium and workerd. */
 const PORTABLE = ['test/**/*.portable.test.ts'];
@@ -16,27 +20,30 @@ export default defineConfig(({ mode }) => ({
   root: mode === 'test' ? '.' : 'web-demo',
   base: './',
   resolve,
+  plugins: [fontLicenses(LICENSES)],
   build: {
     outDir: '../dist/web',
     emptyOutDir: true,
-    license: { fileName: 'licenses.md' },
+    license: { fileName: LICENSES },
     // For older browsers `light-dark()` would be rewritten, and no longer follow the theme that the user picks.
     cssTarget: ['chrome123', 'firefox120', 'safari17.5'],
     // What the first screen needs comes in one file.
     rolldownOptions: { output: { codeSplitting: { groups: [{ name: 'first-screen', tags: ['$initial'] }] } } },
   },
   test: {
+    // Tests mostly wait for other processes, and on two cores the default is one file at a time.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     projects: [
       {
         extends: false,
         ssr: { resolve: { conditions: [SOURCE, 'node'] } },
-        test: { ...shared, name: 'node', include: ['test/**/*.test.ts'] },
+        test: { ...shared, name: 'node', include: ['test/**/*.test.ts'], exclude: ['test/package/**'] },
       },
       {
         extends: false,
         resolve,
         optimizeDeps: {
-          include: ['zod', 'zod/mini', 'zod/v4/locales/en.js', 'hono', 'hono/cors', 'eventsource-parser', 'fast-check'],
+          include: ['zod', 'zod/mini', 'zod/v4/locales/en.js', 'hono', 'hono/cors', 'fast-check'],
         },
         test: {
           ...shared,
