@@ -1,4 +1,14 @@
-export * from './errors.ts';
+export {
+  KaosConflictError,
+  KaosConnectionError,
+  KaosError,
+  kaosError,
+  KaosFileExistsError,
+  KaosFileNotFoundError,
+  KaosPermissionError,
+  KaosShellNotFoundError,
+  KaosValueError,
+} from './errors.ts';
 export { createToken, deriveBoxSecret, verifyToken } from './tokens.ts';
 export type { Scope, TokenClaims, TokenOptions } from './tokens.ts';
 export type * from './kaos.ts';
