@@ -1,0 +1,11 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import MarkdownIt from 'markdown-it';
+
+const markdown = new MarkdownIt({ html: true });
+
+export const parsePage = (path) => markdown.parse(readFileSync(path, 'utf8'), {});
+
+/** The path of each page of the manual. */
+export const PAGES = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)].filter((path) =>
+  path.endsWith('.md'),
+);
