@@ -5,7 +5,14 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 
 const SOURCE_FOLDERS = ['sdk', 'agent-daemon', 'workers', 'web-demo'];
-const BUILD_SETTINGS = ['package.json', 'package-lock.json', 'tsconfig.base.json', 'vite.config.ts'];
+const BUILD_SETTINGS = [
+  'package.json',
+  'package-lock.json',
+  'tsconfig.base.json',
+  'vite.config.ts',
+  'scripts/bundle-kosong.ts',
+  'scripts/font-licenses.ts',
+];
 const BIN = 'dist/agent-daemon/cli/main.js';
 const LAST_FILE_BUILT = 'dist/web/index.html';
 
