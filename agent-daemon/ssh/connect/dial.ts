@@ -1,13 +1,14 @@
 // From a host's options to a signed-in ssh2 client: over TCP, a jump host or a proxy command.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { connect } from 'node:net';
+import { connect, type Socket } from 'node:net';
 import { Duplex } from 'node:stream';
 import ssh2, { type Client, type ServerHostKeyAlgorithm } from 'ssh2';
 import { KaosError, kaosError } from '../../../sdk/kaos/errors.ts';
 import { checkHost, CONNECT_TIMEOUT_MS, DEFAULT_PORT, describeHost, type Host } from '../options.ts';
 import { hostKeyCheck } from './host-keys.ts';
 import { type Credentials, loadCredentials, SignIn } from './sign-in.ts';
+import { prepareSessionKeys, sharedReadBuffer } from './ssh2-tuning.ts';
 
 export const KEEPALIVE_MS = 3000;
 const HOST_KEY_ALGORITHMS: ServerHostKeyAlgorithm[] = [
@@ -38,9 +39,9 @@ export async function createDial(host: Host): Promise<Dial> {
   const dialJump = host.jump && (await createDial(inherit(host, host.jump)));
   return async (hangUp, address = host.host) => {
     const jump = await dialJump?.(hangUp);
-    const open = (): Duplex | Promise<Duplex> => {
+    const open = (client: Client): Duplex | Promise<Duplex> => {
       if (jump) return forward(jump.client, host);
-      return host.proxyCommand ? runProxy(host.proxyCommand, hangUp) : openTcp(address, host.port, hangUp);
+      return host.proxyCommand ? runProxy(host.proxyCommand, hangUp) : openTcp(client, address, host.port, hangUp);
     };
     return handshake(host, credentials, open, hangUp);
   };
@@ -51,9 +52,10 @@ function inherit({ keyPaths, keyContents, passphrase, agent, knownHosts, connect
   return { keyPaths, keyContents, passphrase, agent, knownHosts, connectTimeoutMs, ...jump };
 }
 
-async function openTcp(host: string, port = DEFAULT_PORT, hangUp: AbortSignal): Promise<Duplex> {
+async function openTcp(client: Client, host: string, port = DEFAULT_PORT, hangUp: AbortSignal): Promise<Duplex> {
+  const onread = sharedReadBuffer(client, (data) => socket.emit('data', data));
   // With Nagle's algorithm on, each small request waits 40 ms for an acknowledgement.
-  const socket = connect({ host, port, noDelay: true });
+  const socket: Socket = connect({ host, port, noDelay: true, onread });
   hangUp.addEventListener('abort', () => socket.destroy());
   await once(socket, 'connect');
   return socket;
@@ -92,7 +94,7 @@ function runProxy(command: string, hangUp: AbortSignal): Duplex {
 async function handshake(
   host: Host,
   credentials: Credentials,
-  open: () => Duplex | Promise<Duplex>,
+  open: (client: Client) => Duplex | Promise<Duplex>,
   hangUp: AbortSignal,
 ): Promise<Dialed> {
   const check = await hostKeyCheck(host);
@@ -101,6 +103,7 @@ async function handshake(
   const isTrusted = (algorithm: string): number => +check.types.includes(algorithm.replace(/^rsa-.*/, 'ssh-rsa'));
   const signIn = new SignIn(host, credentials);
   const client = new ssh2.Client();
+  client.on('handshake', () => prepareSessionKeys(client));
   let timer: NodeJS.Timeout | undefined;
 
   try {
@@ -132,7 +135,7 @@ async function handshake(
           keepaliveCountMax: Infinity,
         });
       };
-      Promise.resolve(open()).then(start).catch(reject);
+      Promise.resolve(open(client)).then(start).catch(reject);
     });
   } catch (thrown) {
     hangUp.throwIfAborted();
