@@ -2,8 +2,9 @@ import { checkOptions } from '../../sdk/kaos/arguments.ts';
 import type { Backend } from '../../sdk/kaos/backend.ts';
 import { kaosError } from '../../sdk/kaos/errors.ts';
 import type { Abortable } from '../../sdk/kaos/kaos.ts';
-import { glob as walk } from '../machine/glob/walk.ts';
+import { glob as plainWalk } from '../machine/glob/walk.ts';
 import { grep, ripgrepArguments } from '../machine/grep.ts';
+import { plainGrep } from '../machine/plain-grep.ts';
 import { ProcessTable } from '../machine/processes/process-table.ts';
 import { Tasks } from '../machine/tasks.ts';
 import { abortable, linkedSignal } from './abortable.ts';
@@ -17,7 +18,6 @@ import { sshLaunch } from './launch.ts';
 import { CONNECT_TIMEOUT_MS, describeHost, type SSHOptions } from './options.ts';
 import { type Findings, probe } from './probe.ts';
 import { glob } from './search/glob.ts';
-import { plainGrep } from './search/plain-grep.ts';
 import { watch } from './search/watch.ts';
 import { createTarget, type Target } from './target.ts';
 import { Pool } from './transport/pool.ts';
@@ -44,6 +44,7 @@ export async function connectBackend(options: SSHOptions): Promise<Backend> {
 function createBackend(target: Target, { facts, baseEnv, hasFind }: Findings): Backend {
   const table = new ProcessTable(sshLaunch(target, baseEnv));
   const tasks = new Tasks();
+  const walk: typeof plainWalk = hasFind ? (...args) => glob(target, ...args) : plainWalk;
 
   /** Does one call over SFTP, and names the true cause of its failure. */
   async function onPath<Result>(
@@ -86,12 +87,11 @@ function createBackend(target: Target, { facts, baseEnv, hasFind }: Findings): B
     },
     symlink: (to, path, options) => onPath(path, options, (sftp) => symlink(sftp, to, path)),
 
-    glob: (path, pattern, options) =>
-      hasFind ? glob(target, backend, path, pattern, options) : walk(backend, path, pattern, options),
+    glob: (path, pattern, options) => walk(backend, path, pattern, options),
     grep: (path, pattern, options) =>
       facts.features.ripgrep
         ? grep(backend, ['rg', ...ripgrepArguments(pattern, options)], path, options)
-        : plainGrep(target, backend, path, pattern, options),
+        : plainGrep(backend, path, pattern, options, walk),
     watch: (path, options) =>
       tasks.watch(options.signal, (signal) =>
         onPath(path, { signal }, (sftp) => watch(target, sftp, path, { ...options, signal })),

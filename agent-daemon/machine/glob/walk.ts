@@ -11,6 +11,13 @@ import { Pattern, type Places } from './pattern.ts';
 
 export type GlobMachine = Pick<Backend, 'listDir' | 'stat' | 'realpath' | 'read'>;
 
+export interface GlobWalkOptions extends GlobOptions, WalkOptions {
+  /** Narrows the walk to some entries. The others are neither reported nor entered. */
+  keeps?: (entry: DirEntry) => boolean;
+  /** How many directories to list at once. */
+  concurrency?: number;
+}
+
 interface Directory {
   /** As it is reported: through any links that led here. */
   path: string;
@@ -26,6 +33,7 @@ interface Findings {
 }
 
 const BATCH_PATHS = 1000;
+const DIRECTORIES_AT_ONCE = 32;
 
 /** What is missing or unreadable is left out. Any other failure would make the answer wrong. */
 function skipUnreadable(error: unknown): undefined {
@@ -40,9 +48,9 @@ function isOnDescent(directory: Directory | undefined, realPath: string): boolea
 class Walk {
   readonly #machine: GlobMachine;
   readonly #pattern: Pattern;
-  readonly #options: GlobOptions & WalkOptions;
+  readonly #options: GlobWalkOptions;
 
-  constructor(machine: GlobMachine, pattern: Pattern, options: GlobOptions & WalkOptions) {
+  constructor(machine: GlobMachine, pattern: Pattern, options: GlobWalkOptions) {
     this.#machine = machine;
     this.#pattern = pattern;
     this.#options = options;
@@ -60,12 +68,13 @@ class Walk {
   }
 
   async visit(directory: Directory): Promise<Findings> {
-    const { gitignore, signal } = this.#options;
+    const { gitignore, keeps = () => true, signal } = this.#options;
     const pattern = this.#pattern;
     const listed = (await this.#machine.listDir(directory.realPath, { signal }).catch(skipUnreadable)) ?? [];
     const hasRules = gitignore && listed.some(({ name, type }) => name === '.gitignore' && type === 'file');
     const rules = hasRules ? directory.rules.concat(await this.#rulesOf(directory.realPath)) : directory.rules;
     const isWanted = ({ name, type }: DirEntry): boolean =>
+      keeps({ name, type }) &&
       pattern.step(directory.places, name, type !== 'file').length > 0 &&
       !isStagingName(name) &&
       !(gitignore && isIgnored(rules, name, type === 'directory'));
@@ -134,16 +143,16 @@ class Walk {
   }
 }
 
-/** `Backend.glob` over a machine's other primitives. It lists up to `concurrency` directories at once. */
+/** `Backend.glob` over a machine's other primitives. */
 export async function* glob(
   machine: GlobMachine,
   path: string,
   pattern: string,
-  options: GlobOptions & WalkOptions,
-  concurrency = 32,
+  options: GlobWalkOptions,
 ): AsyncGenerator<string[]> {
   if (pattern.startsWith('/')) throw kaosError('EINVAL', `pattern must be relative to the path, not "${pattern}"`);
   const walk = new Walk(machine, new Pattern(pattern, { ignoreCase: options.caseSensitive === false }), options);
+  const { concurrency = DIRECTORIES_AT_ONCE } = options;
   const waiting: Directory[] = [];
   for (let round = [await walk.begin(path)]; round.length > 0;) {
     options.signal?.throwIfAborted();

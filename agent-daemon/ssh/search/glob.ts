@@ -1,10 +1,9 @@
 // The shared walk decides where to go and what matches. `find` on the target lists all the directories of each step in
 // one round trip, and holds back the files that cannot match.
 import { posix } from 'node:path';
-import type { WalkOptions } from '../../../sdk/kaos/backend.ts';
 import { kaosError } from '../../../sdk/kaos/errors.ts';
 import type { DirEntry, GlobOptions } from '../../../sdk/kaos/kaos.ts';
-import { glob as walk, type GlobMachine } from '../../machine/glob/walk.ts';
+import { glob as walk, type GlobMachine, type GlobWalkOptions } from '../../machine/glob/walk.ts';
 import { abortable } from '../abortable.ts';
 import { byName } from '../files/entries.ts';
 import type { Conversation } from '../shell/conversation.ts';
@@ -18,14 +17,12 @@ const MAX_ARGUMENTS_LENGTH = 32 * 1024;
 
 type Listings = Map<string, DirEntry[]>;
 
-/** `keeps` narrows the walk to some entries. */
 export async function* glob(
   target: Target,
   machine: GlobMachine,
   path: string,
   pattern: string,
-  options: GlobOptions & WalkOptions,
-  keeps: (entry: DirEntry) => boolean = () => true,
+  options: GlobWalkOptions,
 ): AsyncGenerator<string[]> {
   const job = new AbortController();
   const fileTest = fileTestFor(pattern, options);
@@ -48,11 +45,12 @@ export async function* glob(
       batch = { directories, listings };
     }
     batch.directories.push(directory);
-    return ((await batch.listings).get(directory) ?? []).filter(keeps);
+    return (await batch.listings).get(directory) ?? [];
   }
 
   try {
-    for await (const paths of walk({ ...machine, listDir }, path, pattern, options, DIRECTORIES_AT_ONCE)) {
+    const batched = { ...options, concurrency: DIRECTORIES_AT_ONCE };
+    for await (const paths of walk({ ...machine, listDir }, path, pattern, batched)) {
       if (failure) break;
       yield paths;
     }

@@ -1,14 +1,13 @@
-// Search for a target without ripgrep. Our own walk picks the files, as ripgrep would, and the target's `grep` reads
+// Search on a machine without ripgrep. Our own walk picks the files, as ripgrep would, and the machine's `grep` reads
 // them. Only options that GNU, BSD and BusyBox share are used, so the script itself prints ripgrep's records.
 import { posix } from 'node:path';
-import type { Backend, WalkOptions } from '../../../sdk/kaos/backend.ts';
-import { kaosError } from '../../../sdk/kaos/errors.ts';
-import type { DirEntry, GrepLine, GrepOptions } from '../../../sdk/kaos/kaos.ts';
-import { hasCode } from '../../machine/file-errors.ts';
-import { isIgnored, parseGitignore, rulesInside } from '../../machine/glob/gitignore.ts';
-import { grep } from '../../machine/grep.ts';
-import type { Target } from '../target.ts';
-import { glob } from './glob.ts';
+import type { Backend, WalkOptions } from '../../sdk/kaos/backend.ts';
+import { kaosError } from '../../sdk/kaos/errors.ts';
+import type { DirEntry, GrepLine, GrepOptions } from '../../sdk/kaos/kaos.ts';
+import { hasCode } from './file-errors.ts';
+import { isIgnored, parseGitignore, rulesInside } from './glob/gitignore.ts';
+import { glob as plainWalk } from './glob/walk.ts';
+import { grep } from './grep.ts';
 
 /** For each batch of files: one `grep` finds those with a match, and only they get one of their own. */
 const SEARCH_FILES = String.raw`
@@ -33,12 +32,13 @@ const OUTSIDE_CLASS: Record<string, string> = {
 };
 const INSIDE_CLASS: Record<string, string> = { '\\d': '0-9', '\\s': '[:space:]', '\\w': '[:alnum:]_', '\\t': '\t' };
 
+/** `Backend.grep` by `grep -E`. `walk` is for a machine that has a quicker way to list directories than `listDir`. */
 export async function* plainGrep(
-  target: Target,
   backend: Backend,
   path: string,
   pattern: string,
   options: GrepOptions & WalkOptions,
+  walk: typeof plainWalk = plainWalk,
 ): AsyncGenerator<GrepLine[]> {
   const { fixed, ignoreCase, context, admits, signal } = options;
   const flags = `-a ${fixed ? '-F' : '-E'}${ignoreCase ? ' -i' : ''}`;
@@ -48,9 +48,9 @@ export async function* plainGrep(
 
   async function* filesIn(root: string, subject: string): AsyncGenerator<string[]> {
     if (subject !== '.') return yield [subject];
-    for await (const paths of glob(target, backend, root, '**/*', { gitignore: true, admits, signal }, isSearched)) {
+    for await (const paths of walk(backend, root, '**/*', { gitignore: true, keeps: isSearched, admits, signal })) {
       const names = paths.map((found) => posix.relative(root, found));
-      yield names.filter((name) => !posix.basename(name).startsWith('.') && isWanted(name)).map((name) => `./${name}`);
+      yield names.filter(isWanted).map((name) => `./${name}`);
     }
   }
 
@@ -74,9 +74,9 @@ export async function* plainGrep(
   if (walkFailure) throw walkFailure;
 }
 
-/** Ripgrep follows no link and skips hidden names. The walk must still see `.gitignore`. */
+/** Ripgrep follows no link and skips hidden names. */
 function isSearched({ name, type }: DirEntry): boolean {
-  return type !== 'symlink' && (!name.startsWith('.') || name === '.gitignore');
+  return type !== 'symlink' && !name.startsWith('.');
 }
 
 /** Rewrites the commonest parts of ripgrep's dialect that `grep -E` would silently take for something else. */
