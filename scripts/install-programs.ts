@@ -1,7 +1,7 @@
 // Before the tests: installs Chromium and sshd where it can, and otherwise stops with the command to run.
 import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { findChromium, findSshd } from './programs.ts';
+import { findChromium, findProgram, findSshd } from './programs.ts';
 
 interface Program {
   name: string;
@@ -23,8 +23,14 @@ const PROGRAMS: Program[] = [
   { name: 'sshd', setting: 'KAOS_TEST_SSHD', find: findSshd, aptPackage: 'openssh-server' },
 ];
 
+/** What SSH targets are also tried with. Each is its own apt package, and its tests are skipped without it. */
+const TARGET_TOOLS = ['busybox', 'csh', 'fish', 'ksh', 'tcsh', 'zsh'];
+
 const hasApt = spawnSync('apt-get', ['--version']).status === 0;
 const isRoot = process.getuid?.() === 0;
+
+const aptInstall = (packages: string): string => `apt-get install -y --no-install-recommends ${packages}`;
+const unattended = (apt: string): string => `apt-get update; DEBIAN_FRONTEND=noninteractive ${apt}`;
 
 /** Gives what the user must do, if the program cannot be had. */
 function provide({ name, setting, find, aptPackage, download }: Program): string | undefined {
@@ -33,8 +39,8 @@ function provide({ name, setting, find, aptPackage, download }: Program): string
     return existsSync(found) ? undefined : `${setting} names "${found}", which does not exist. Mend it, or unset it.`;
   }
 
-  const apt = `apt-get install -y --no-install-recommends ${aptPackage}`;
-  const attempts = [hasApt && isRoot && `apt-get update; DEBIAN_FRONTEND=noninteractive ${apt}`, download];
+  const apt = aptInstall(aptPackage);
+  const attempts = [hasApt && isRoot && unattended(apt), download];
   for (const command of attempts) {
     if (!command) continue;
     console.error(`The tests need ${name}. Installing it: ${command}`);
@@ -47,6 +53,15 @@ function provide({ name, setting, find, aptPackage, download }: Program): string
   return `The tests need ${name}, which is not on PATH. Set ${setting} to its path, or ${fix}`;
 }
 
+function provideTargetTools(): void {
+  const missing = (): string => TARGET_TOOLS.filter((name) => !findProgram(name)).join(' ');
+  if (missing() && hasApt && isRoot) spawnSync(unattended(aptInstall(missing())), { shell: true, stdio: 'inherit' });
+  if (!missing()) return;
+  const fix = hasApt ? `run:\n\n  ${isRoot ? '' : 'sudo '}${aptInstall(missing())}\n` : 'install those.';
+  console.error(`The SSH tests that need ${missing()} will be skipped. To have them too, ${fix}`);
+}
+
+provideTargetTools();
 for (const program of PROGRAMS) {
   const problem = provide(program);
   if (problem === undefined) continue;

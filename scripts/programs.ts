@@ -11,6 +11,10 @@ function onPath(names: string[], extraFolders: string[] = []): string[] {
   return names.flatMap((name) => folders.map((folder) => join(folder, name)));
 }
 
+export function findProgram(name: string): string | undefined {
+  return onPath([name]).find((path) => existsSync(path));
+}
+
 export function findChromium(): string | undefined {
   const candidates = [...onPath(['chromium', 'chromium-browser', 'google-chrome']), chromium.executablePath()];
   return process.env.KAOS_TEST_CHROMIUM ?? candidates.find((path) => existsSync(path));

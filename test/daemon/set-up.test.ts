@@ -67,5 +67,6 @@ test('a program that cannot be installed stops the tests, with the command to ru
   expect(stdout).toContain('ran npx playwright');
   expect(stdout.includes('ran apt-get install')).toBe(process.getuid!() === 0);
   expect(stderr).toMatch(/need Chromium, which is not on PATH[^]*apt-get install .* chromium\n/);
+  expect(stderr).toMatch(/SSH tests that need busybox .* will be skipped[^]*apt-get install .* zsh\n/);
   expect(stderr).toContain('KAOS_TEST_SSHD names "/none/sshd", which does not exist');
 });

@@ -6,16 +6,12 @@ import { SSHKaos } from 'kaos-sdk/node';
 import { expect, onTestFinished } from 'vitest';
 import start from '../support/fixtures/sshd.ts';
 
+export { findProgram } from '../../scripts/programs.ts';
+
 /** The SFTP server as a program, which sshd starts through the login shell. It is Debian's default. */
 export const SFTP_SERVER = ['/usr/lib/openssh', '/usr/libexec', '/usr/libexec/openssh', '/usr/lib/ssh']
   .map((folder) => `${folder}/sftp-server`)
   .find((path) => existsSync(path));
-
-export const findProgram = (name) =>
-  process.env
-    .PATH!.split(':')
-    .map((folder) => `${folder}/${name}`)
-    .find((path) => existsSync(path));
 
 /** An sshd for the length of one test. */
 export async function startSshd(options = {}) {
