@@ -30,7 +30,16 @@ export class Models {
 
   /** Yields deltas and retries, and returns the reply, which the caller then gives to `count`. */
   async *ask(request: Omit<ReplyRequest, 'targets' | 'retry'>): AsyncGenerator<AgentEvent, GenerateResult> {
-    const reply = withOutcome(requestReply({ ...request, targets: this.#targets, retry: this.#retry }));
+    // Two targets may be one model with two keys, so `origin` cannot tell them apart. Each attempt asks its own `auth`.
+    let asked = 0;
+    const targets = this.#targets.map(({ auth, ...target }, index): Target => ({
+      ...target,
+      auth() {
+        asked = index;
+        return typeof auth === 'function' ? auth() : auth;
+      },
+    }));
+    const reply = withOutcome(requestReply({ ...request, targets, retry: this.#retry }));
     try {
       for await (const event of reply) {
         if (event.type === 'llm.sent') this.#origin = event.origin;
@@ -41,7 +50,8 @@ export class Models {
       if (error instanceof APIEmptyResponseError) yield this.count(error);
       throw error;
     }
-    this.#preferAnswerer();
+    // Otherwise each step of an outage would sit through all the retries again.
+    this.#targets = [...this.#targets.slice(asked), ...this.#targets.slice(0, asked)];
     return reply.value;
   }
 
@@ -50,14 +60,5 @@ export class Models {
     usage ??= emptyUsage();
     this.usage = addUsage(this.usage, usage);
     return { type: 'step.done', origin: this.#origin!, usage, finishReason };
-  }
-
-  /** Otherwise each step of an outage would sit through all the retries again. */
-  #preferAnswerer(): void {
-    const { vendor, model } = this.#origin!;
-    const at = this.#targets.findIndex(
-      ({ provider }) => provider.modelName === model && (provider.origin?.vendor ?? provider.name) === vendor,
-    );
-    if (at > 0) this.#targets = [...this.#targets.slice(at), ...this.#targets.slice(0, at)];
   }
 }

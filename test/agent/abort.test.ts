@@ -172,21 +172,31 @@ test('return() stops a silent command, even one that ignores SIGTERM, while next
   await expect.poll(sleep.count, WAIT).toBe(0);
 });
 
-test('a background job outlives its call and a finished turn, but not an aborted one', async () => {
-  const { kaos } = await workspace();
-  for (const [aborts, left] of [
-    [false, 1],
-    [true, 0],
-  ]) {
-    const sleep = sleeper();
-    const controller = new AbortController();
-    const { results } = await runTurn({
-      kaos,
-      replies: [{ toolCalls: [call('bash', { command: `${sleep.command} & echo up` })] }, 'Done.'],
-      signal: controller.signal,
-      onEvent: ({ type }) => aborts && type === 'text.delta' && controller.abort(),
-    });
-    expect(results[0].text).toBe('up\n[a background job is still running]\n[exit code 0]');
-    await expect.poll(sleep.count, WAIT).toBe(left);
-  }
-});
+test.each([
+  ['local', '', 'up\n[a background job is still running]\n[exit code 0]'],
+  ['local', '> /dev/null 2>&1', 'up\n[exit code 0]'],
+  ['daemon', '> /dev/null 2>&1', 'up\n[exit code 0]'],
+])(
+  'on a %s machine, a background job with the redirection %j outlives its call and a finished turn, but not an aborted one',
+  async (machine, redirect, result) => {
+    const kaos = await MACHINES[machine]();
+    const [kept, killed] = [sleeper(), sleeper()];
+    for (const sleep of [kept, killed]) {
+      const controller = new AbortController();
+      const commands = ['true', `${sleep.command} ${redirect} & echo up`, 'true'];
+      const { results } = await runTurn({
+        kaos,
+        replies: [{ toolCalls: commands.map((command) => call('bash', { command })) }, 'Done.'],
+        signal: controller.signal,
+        async onEvent({ type }) {
+          if (type !== 'text.delta') return;
+          await expect.poll(sleep.count, WAIT).toBe(1);
+          if (sleep === killed) controller.abort();
+        },
+      });
+      expect(results[1].text).toBe(result);
+    }
+    await expect.poll(killed.count, WAIT).toBe(0);
+    expect(kept.count()).toBe(1);
+  },
+);

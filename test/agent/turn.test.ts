@@ -123,6 +123,18 @@ describe('a failing provider', () => {
     expect(second.requests.map(({ options }) => options.auth)).toEqual([undefined, undefined]);
   });
 
+  test('gives way for the rest of the turn to the same model with another key', async () => {
+    const { kaos } = await workspace();
+    const second = createScriptedProvider([{ toolCalls: [call('glob', { pattern: '*' })] }, 'Done.']);
+    const { done, requests } = await runTurn({
+      kaos,
+      replies: [new APIProviderQuotaExhaustedError(402, 'No funds.')],
+      fallbacks: [{ provider: second, auth: { apiKey: 'second' } }],
+    });
+    expect([done.reason, requests.length]).toEqual(['completed', 1]);
+    expect(second.requests.map(({ options }) => options.auth.apiKey)).toEqual(['second', 'second']);
+  });
+
   test('ends the turn with its error, and keeps the work so far', async () => {
     const { kaos } = await workspace();
     const replies = [{ toolCalls: [call('glob', { pattern: '*' })] }, new APIStatusError(401, 'Wrong key.')];

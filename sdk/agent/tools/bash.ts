@@ -39,12 +39,9 @@ export function bashTool(): AgentTool {
       );
       if (interruption) await terminate(child, false);
 
-      // A background job that holds the pipe must not hold up the call. It still dies if the turn is aborted.
-      const stopListening = onAbort(signal, () => void child.kill('SIGKILL').catch(() => {}));
-      const released = output.ended.then(() => {
-        stopListening();
-        return child.dispose().catch(() => {});
-      });
+      killAtAbort(child, signal);
+      // A background job that holds the pipe must not hold up the call.
+      const released = output.ended.then(() => child.dispose().catch(() => {}));
       const hasEnded = await output.drain();
       if (hasEnded) await released;
 
@@ -54,6 +51,18 @@ export function bashTool(): AgentTool {
       return report;
     },
   });
+}
+
+/** The shells of each turn. One listener serves them all, as Node warns of a leak at the eleventh. */
+const shellsOfTurn = new WeakMap<AbortSignal, KaosProcess[]>();
+
+/** A shell that has exited may have left jobs in its group, and nothing shows one whose output is redirected. */
+function killAtAbort(shell: KaosProcess, signal: AbortSignal): void {
+  const known = shellsOfTurn.get(signal);
+  if (known && !signal.aborted) return void known.push(shell);
+  const shells = [shell];
+  shellsOfTurn.set(signal, shells);
+  onAbort(signal, () => shells.forEach((each) => void each.kill('SIGKILL').catch(() => {})));
 }
 
 /** Reads a process's output to its end, so that it never pauses, and shows and keeps it until it is taken. */
