@@ -1,8 +1,11 @@
+import { BOX_SILENCE_MS } from '../sdk/kaos/relay-frames.ts';
+
 export const RELAY_LIMITS = {
   /** How often a relay that has clients wakes to look for the silent ones. */
   sweepMs: 60_000,
   /** A hidden tab pings once a minute, and may miss a turn. */
   clientSilenceMs: 150_000,
+  boxSilenceMs: BOX_SILENCE_MS,
   helloMs: 10_000,
   /** Clients of one box that have yet to show a token. The oldest makes room, so they cannot lock others out. */
   strangers: 256,

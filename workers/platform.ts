@@ -7,7 +7,7 @@ export interface WorkerEnv {
   KAOS_SECRET: string;
   /** The Durable Object namespace of `RelayObject`. */
   RELAY: { getByName(name: string): Fetcher };
-  /** The package's `dist/web` folder. Without it, all works but the IDE. */
+  /** The package's `dist/web`, or assets that hold it in `ideFolder`. Without it, all works but the IDE. */
   ASSETS?: Fetcher;
 }
 

@@ -3,7 +3,7 @@ import { type KaosError, kaosError, toKaosError } from '../sdk/kaos/errors.ts';
 import { MAX_MESSAGE_BYTES, PING, PONG, protocolError } from '../sdk/kaos/protocol/frames.ts';
 import { decodeHello, encodeGoodbye, encodeHello } from '../sdk/kaos/protocol/handshake.ts';
 import type { Message } from '../sdk/kaos/protocol/transport.ts';
-import { BOX_SILENCE_MS, CLOSE, DATA, decodeRelayFrame, encodeRelayFrame, OPEN } from '../sdk/kaos/relay-frames.ts';
+import { CLOSE, DATA, decodeRelayFrame, encodeRelayFrame, OPEN } from '../sdk/kaos/relay-frames.ts';
 import { tokenForBox } from './access.ts';
 import { RELAY_LIMITS } from './limits.ts';
 import { type Peer, Peers } from './peers.ts';
@@ -142,7 +142,7 @@ export class RelayObject {
   /** The box, unless it is away or has just been found silent. */
   #liveBox(): { socket: Socket; peer: Peer & { role: 'box' } } | undefined {
     const socket = this.#peers.box;
-    if (socket && this.#peers.silentMs(socket) > BOX_SILENCE_MS) this.#drop(socket);
+    if (socket && this.#peers.silentMs(socket) > RELAY_LIMITS.boxSilenceMs) this.#drop(socket);
     const peer = socket && this.#peers.get(socket);
     return socket && peer?.role === 'box' ? { socket, peer } : undefined;
   }

@@ -1,9 +1,14 @@
-import type { Message } from '../sdk/kosong/index.ts';
-import en from 'zod/v4/locales/en.js';
+// Whatever can be refused is refused before a turn starts, with a status of its own.
 import * as z from 'zod/mini';
+import english from 'zod/v4/locales/en.js';
 import { readBody } from '../sdk/gateway/body.ts';
-import { refusal } from '../sdk/gateway/refusal.ts';
+import type { GatewayOptions } from '../sdk/gateway/index.ts';
+import { refusal, unknownUpstream } from '../sdk/gateway/refusal.ts';
+import type { Scope } from '../sdk/kaos/index.ts';
+import { bearerToken, verifyUserToken } from './access.ts';
+import type { Turn } from './turn.ts';
 
+const SCOPES_USED: Scope[] = ['llm', 'read', 'write', 'exec'];
 const MAX_BODY_MIB = 16;
 
 // Loose, so that what a wire must get back, such as a signature, stays as it is.
@@ -32,20 +37,27 @@ const turnRequest = z.object({
   history: z.array(message).check(z.minLength(1)),
 });
 
-export interface TurnRequest {
-  upstream: string;
-  model: string;
-  history: Message[];
+/** The turn that a request asks for, or a refusal that names the first fault in its token or its body. */
+export async function readTurn(request: Request, box: string, { secret, upstreams }: GatewayOptions): Promise<Turn> {
+  const token = bearerToken(request);
+  const { scopes } = await verifyUserToken(secret, box, token);
+  const missing = SCOPES_USED.filter((scope) => !scopes.includes(scope));
+  if (missing.length > 0) {
+    const fault = `A turn uses the scopes ${SCOPES_USED.join(', ')}, and this token lacks ${missing.join(', ')}.`;
+    throw refusal(403, 'permission_error', fault);
+  }
+  const body = await parseBody(request);
+  if (!Object.hasOwn(upstreams, body.upstream)) throw unknownUpstream(body.upstream, Object.keys(upstreams));
+  return { ...body, box, token };
 }
 
-/** Reads the body of a turn, or throws a refusal that names the first fault in it. */
-export async function readTurnRequest(request: Request): Promise<TurnRequest> {
+async function parseBody(request: Request): Promise<z.output<typeof turnRequest>> {
   const body = await readBody(request, MAX_BODY_MIB * 1024 * 1024);
   if (!body) throw refusal(413, 'request_too_large', `A turn's request may be at most ${MAX_BODY_MIB} MiB.`);
   const json: unknown = await new Response(body).json().catch(() => {
     throw malformed('It is not JSON.');
   });
-  const parsed = turnRequest.safeParse(json, { error: en().localeError });
+  const parsed = turnRequest.safeParse(json, { error: english().localeError });
   if (parsed.success) return parsed.data;
   const fault = parsed.error.issues[0]!;
   throw malformed(`At ${['body', ...fault.path].join('.')}: ${fault.message}.`);

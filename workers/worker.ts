@@ -11,12 +11,15 @@ import { bearerToken, checkBoxName, isBox } from './access.ts';
 import { serveIde } from './ide.ts';
 import type { WorkerEnv } from './platform.ts';
 import { joinRelay } from './relay.ts';
-import { runTurn } from './turn.ts';
+import { readTurn } from './turn-request.ts';
+import { streamTurn } from './turn.ts';
 
 /** Options of `createWorker`. `authorize` and `allowedOrigins` hold for the gateway and the turn route alike. */
 export interface WorkerOptions<Env> extends Pick<GatewayOptions, 'authorize' | 'allowedOrigins'> {
   /** The providers to offer; `upstreamsFromEnv` by default. */
   upstreams?: (env: Env) => Record<string, Upstream>;
+  /** For a Worker with assets of its own: the folder among them, such as `ide`, that holds a copy of `dist/web`. */
+  ideFolder?: string;
 }
 
 /**
@@ -26,7 +29,7 @@ export interface WorkerOptions<Env> extends Pick<GatewayOptions, 'authorize' | '
 export function createWorker<Env extends WorkerEnv = WorkerEnv>(
   options: WorkerOptions<Env> = {},
 ): Hono<{ Bindings: Env }> {
-  const { upstreams = upstreamsFromEnv, authorize, allowedOrigins = [] } = options;
+  const { upstreams = upstreamsFromEnv, authorize, allowedOrigins = [], ideFolder = '' } = options;
   const gatewayOptions = (env: Env): GatewayOptions => {
     return { secret: env.KAOS_SECRET, upstreams: upstreams(env), authorize, allowedOrigins };
   };
@@ -75,9 +78,12 @@ export function createWorker<Env extends WorkerEnv = WorkerEnv>(
     });
   });
 
-  app.post('/box/:name/turn', (c) => runTurn(c, c.req.param('name'), gatewayOptions(c.env)));
-  app.get('/box/:name/', (c) => serveIde(c.env, c.req.raw, 'index.html'));
-  app.get('/box/:name/:file{.+}', (c) => serveIde(c.env, c.req.raw, c.req.param('file')));
+  app.post('/box/:name/turn', async (c) => {
+    const gateway = gatewayOptions(c.env);
+    return streamTurn(c, await readTurn(c.req.raw, c.req.param('name'), gateway), gateway);
+  });
+  app.get('/box/:name/', (c) => serveIde(c.env, c.req.raw, ideFolder, 'index.html'));
+  app.get('/box/:name/:file{.+}', (c) => serveIde(c.env, c.req.raw, ideFolder, c.req.param('file')));
 
   const directions = 'Each box has its IDE at /box/NAME/, and the gateway is under /llm/.';
   app.notFound(() => refusal(404, 'not_found_error', directions).getResponse());

@@ -5,7 +5,7 @@ import { isObject, parseJson } from '../kosong/json.ts';
 import { readBody } from './body.ts';
 import { forward, RESPONSE_HEADERS } from './forward.ts';
 import { listModels } from './models.ts';
-import { refusal } from './refusal.ts';
+import { refusal, unknownUpstream } from './refusal.ts';
 import { findRoute, type Route } from './routes.ts';
 import { checkUpstream, type Upstream } from './upstreams.ts';
 
@@ -58,10 +58,7 @@ export function createGateway(options: GatewayOptions): Hono {
     const path = `/${context.req.param('path')}`;
 
     const upstream = upstreams.get(name);
-    if (!upstream) {
-      const known = [...upstreams.keys()].join(', ') || 'none, as no provider key is set';
-      throw refusal(404, 'not_found_error', `The gateway has no upstream "${name}". It has: ${known}.`);
-    }
+    if (!upstream) throw unknownUpstream(name, [...upstreams.keys()]);
     const route = findRoute(upstream, request.method, path);
     if (!route) {
       const message = `The gateway does not pass on ${request.method} ${path} to "${name}", whose type is ${upstream.type}.`;

@@ -5,3 +5,8 @@ import type { ContentfulStatusCode } from 'hono/utils/http-status';
 export function refusal(status: ContentfulStatusCode, type: string, message: string): HTTPException {
   return new HTTPException(status, { message, res: Response.json({ error: { type, message } }, { status }) });
 }
+
+export function unknownUpstream(name: string, known: string[]): HTTPException {
+  const list = known.join(', ') || 'none, as no provider key is set';
+  return refusal(404, 'not_found_error', `The gateway has no upstream "${name}". It has: ${list}.`);
+}

@@ -1,6 +1,7 @@
-import { createGateway, PROVIDER_KEY_VARIABLES, upstreamsFromEnv } from 'kaos-sdk/gateway';
+import { createGateway, upstreamsFromEnv } from 'kaos-sdk/gateway';
 import { deriveBoxSecret } from 'kaos-sdk/kaos';
 import { describe, expect, test } from 'vitest';
+import { PROVIDER_KEY_VARIABLES } from '../../sdk/gateway/upstreams.ts';
 import { KEY, mountGateway, refusalOf, SECRET, tokenWith } from './support.ts';
 
 const CHAT = '/openai/chat/completions';

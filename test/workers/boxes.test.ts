@@ -89,15 +89,17 @@ test("20 boxes with 5 clients each work at once, and never see each other's data
     await expect.poll(() => log.join(), PATIENCE).toContain('Connected to the relay');
     const userToken = await tokenOf(worker.secret, { box: name });
     return Promise.all(
-      range(5).map(async (id) => ({ name, dir, id, kaos: await connect(`${relay}/kaos`, userToken) })),
+      range(5).map(async (id) => ({ name, dir, log, id, kaos: await connect(`${relay}/kaos`, userToken) })),
     );
   }
   const clients = (await Promise.all(range(20).map((index) => startBox(`box-${index}`)))).flat();
 
+  const states = clients.map(({ kaos }) => statesOf(kaos));
+
   // Every box has the same file names and channel numbers, so a message gone astray would be taken for a right one.
   await Promise.all(
     clients.map(async ({ name, dir, id, kaos }) => {
-      const content = `${name} client ${id}\n`.repeat(4000);
+      const content = `${name} client ${id}\n`.repeat(10_000);
       await kaos.writeText(`${id}.txt`, content);
       const [read, { stdout }] = await Promise.all([kaos.readText(`${id}.txt`), kaos.run(['cat', `${id}.txt`])]);
       const onDisk = readFileSync(join(dir, `${id}.txt`), 'utf8');
@@ -105,6 +107,8 @@ test("20 boxes with 5 clients each work at once, and never see each other's data
     }),
   );
   expect(clients).toHaveLength(100);
+  expect(states.flat()).toEqual([]);
+  expect(clients.flatMap(({ log }) => log).filter((line) => line.includes('Lost the relay'))).toEqual([]);
   for (const { dir } of clients) expect(readdirSync(dir)).toEqual(range(5).map((id) => `${id}.txt`));
 });
 

@@ -1,6 +1,9 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { deriveBoxSecret } from 'kaos-sdk/kaos';
 import { createUserMessage } from 'kaos-sdk/kosong';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { expectTestFixed, FILES, REPLIES, SOURCE_PATH } from '../support/fix-a-test.ts';
 import { startFixture } from '../support/fixture.ts';
 import startDaemon from '../support/fixtures/daemon.ts';
 import { connect, eventsOf, PATIENCE, postTurn, startWorker } from './support.ts';
@@ -8,10 +11,15 @@ import { connect, eventsOf, PATIENCE, postTurn, startWorker } from './support.ts
 let model, worker, daemon, token;
 beforeAll(async () => {
   model = await startFixture('model');
-  const vars = { OPENAI_API_KEY: 'key', OPENAI_BASE_URL: model.url };
-  worker = await startWorker({ main: 'test/workers/own-worker.ts', vars });
+  const vars = {
+    OPENAI_API_KEY: 'key',
+    OPENAI_BASE_URL: model.url,
+    ANTHROPIC_API_KEY: 'key',
+    ANTHROPIC_BASE_URL: model.url,
+  };
+  worker = await startWorker({ main: 'test/workers/own-worker.ts', assets: 'test/workers/assets', vars });
   daemon = await startDaemon({
-    files: { 'a.txt': 'mine' },
+    files: { ...FILES, 'a.txt': 'mine' },
     token: await deriveBoxSecret(worker.secret, 'alice'),
     args: ['--relay', `${worker.ws}/kaos/box/alice`],
   });
@@ -33,18 +41,26 @@ test("the one token that a user's Worker hands out opens the box, the gateway an
   expect(eventsOf(await turn.text()).at(-1)).toMatchObject({ type: 'done', reason: 'completed' });
 });
 
-test('connectBox gives its own routes the box', async () => {
-  await model.act('script', [{ calls: [{ name: 'bash', input: { command: 'cat a.txt' } }] }, { text: 'Done.' }]);
-  const events = eventsOf(await (await fetch(`${worker.url}/fix/alice`, { method: 'POST', body: 'Look.' })).text());
-  expect(events.find(({ type }) => type === 'tool.result').content[0].text).toContain('mine');
-  expect(events.at(-1).reason).toBe('completed');
+test('its webhook fixes a test on a box, falls back to a second provider, and knows the cost', async () => {
+  await model.act('script', [{ error: { status: 529, headers: { 'retry-after': '3600' } } }, ...REPLIES]);
+  const before = (await model.act('requests')).length;
+  const outcome = await (await fetch(`${worker.url}/fix/alice`, { method: 'POST' })).json();
+  // Four replies of 100 tokens in and 10 out, at $5 and $30 a million.
+  expect(outcome).toEqual({ reason: 'completed', dollars: expect.closeTo(0.0032, 6) });
+  const [refused, ...requests] = (await model.act('requests')).slice(before);
+  expect(refused.wire).toBe('messages');
+  expectTestFixed({ source: readFileSync(join(daemon.value.dir, SOURCE_PATH), 'utf8'), requests });
 });
 
 test('its own pages and the IDE live side by side', async () => {
-  expect(await (await fetch(worker.url)).text()).toBe('home');
+  expect(await (await fetch(`${worker.url}/own.txt`)).text()).toBe('Its own asset.\n');
   const page = await fetch(`${worker.url}/kaos/box/alice`);
   expect(page.url).toBe(`${worker.url}/kaos/box/alice/`);
   expect(await page.text()).toContain('Stand-in for the IDE');
+  expect(await (await fetch(`${page.url}assets/page.css`)).text()).toContain('margin');
+  for (const file of ['own.txt', '..%2fown.txt', '..%5cown.txt', '%252e%252e%252fown.txt']) {
+    expect((await fetch(page.url + file)).status, file).toBe(404);
+  }
 });
 
 test('authorize binds a turn as it binds the gateway', async () => {

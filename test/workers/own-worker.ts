@@ -1,7 +1,14 @@
 // A user's own Worker that mounts ours, as docs/workers.md shows. It is both run and type-checked.
 import { Hono } from 'hono';
-import { streamSSE } from 'hono/streaming';
-import { createProvider, createToken, createUserMessage, runAgent } from 'kaos-sdk';
+import {
+  createProvider,
+  createToken,
+  createUserMessage,
+  findModel,
+  loadBuiltInCatalog,
+  runAgent,
+  usageCost,
+} from 'kaos-sdk';
 import { upstreamsFromEnv } from 'kaos-sdk/gateway';
 import { connectBox, createWorker, type WorkerEnv } from 'kaos-sdk/workers';
 
@@ -12,6 +19,7 @@ const app = new Hono<{ Bindings: WorkerEnv }>();
 app.route(
   '/kaos',
   createWorker({
+    ideFolder: 'ide',
     allowedOrigins: ['https://app.example.com'],
     authorize: ({ subject }, { model }) => subject === 'alice' && model !== 'costly',
   }),
@@ -28,21 +36,29 @@ app.post('/session/:user', async (c) => {
   return c.text(token);
 });
 
-app.post('/fix/:user', async (c) => {
-  const provider = createProvider({ ...upstreamsFromEnv(c.env).openai!, model: 'gpt-5' });
-  const history = [createUserMessage(await c.req.text())];
-  const kaos = await connectBox(c.env, c.req.param('user'));
-  return streamSSE(c, async (stream) => {
-    try {
-      for await (const event of runAgent({ provider, kaos, history, signal: c.req.raw.signal })) {
-        await stream.writeSSE({ data: JSON.stringify(event) });
+async function fixTests(env: WorkerEnv, box: string) {
+  const { anthropic, openai } = upstreamsFromEnv(env);
+  const provider = createProvider({ ...anthropic!, model: 'claude-sonnet-5-5' });
+  const fallbacks = [{ provider: createProvider({ ...openai!, model: 'gpt-5.5' }) }];
+  const history = [createUserMessage('Fix the failing test.')];
+  const catalog = await loadBuiltInCatalog();
+  const kaos = await connectBox(env, box);
+  let dollars = 0;
+  try {
+    for await (const event of runAgent({ provider, fallbacks, kaos, history })) {
+      if (event.type === 'step.done') {
+        const price = findModel(catalog, event.origin)?.cost;
+        if (price) dollars += usageCost(event.usage, price);
       }
-    } finally {
-      await kaos.close();
+      if (event.type === 'done') return { reason: event.reason, error: event.error, dollars };
     }
-  });
-});
+  } finally {
+    await kaos.close();
+  }
+}
 
-app.get('/', (c) => c.text('home'));
+app.post('/fix/:box', async (c) => c.json(await fixTests(c.env, c.req.param('box'))));
+
+app.get('*', (c) => c.env.ASSETS!.fetch(c.req.url));
 
 export default app;

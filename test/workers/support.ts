@@ -12,7 +12,7 @@ export const PATIENCE = { timeout: 45_000, interval: 50 };
 
 /** A Worker with a stand-in for the IDE, so that these tests need no build. */
 export function startWorker(options = {}) {
-  return startFixture('worker', { assets: 'test/workers/page', ...options });
+  return startFixture('worker', { assets: 'test/workers/assets/ide', ...options });
 }
 
 export function tokenOf(secret, claims = {}) {

@@ -1,6 +1,15 @@
 // The published types of kaos-sdk/workers, as a project sees them that has none of our development dependencies.
 import { spawnSync } from 'node:child_process';
-import { appendFileSync, cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
@@ -15,7 +24,7 @@ function tsc(config) {
 
 function check(options) {
   const compilerOptions = { strict: true, noEmit: true, module: 'preserve', target: 'es2024', types: [], ...options };
-  return tsc({ compilerOptions, files: ['own-worker.ts'] });
+  return tsc({ compilerOptions, files: ['own-worker.ts', 'turn.ts'] });
 }
 
 beforeAll(() => {
@@ -24,7 +33,11 @@ beforeAll(() => {
   mkdirSync(installed, { recursive: true });
   cpSync('package.json', join(installed, 'package.json'));
   cpSync('test/workers/own-worker.ts', join(project, 'own-worker.ts'));
-  for (const name of ['hono', 'zod', 'eventsource-parser']) {
+  const turn = readFileSync('workers/turn.ts', 'utf8')
+    .replace(/'\.\.\/sdk(\/\w+)?\/index\.ts'/g, "'kaos-sdk$1'")
+    .replace(/'\.\/[\w-]+\.ts'/g, "'kaos-sdk/workers'");
+  writeFileSync(join(project, 'turn.ts'), turn);
+  for (const name of ['hono', 'zod']) {
     symlinkSync(resolve('node_modules', name), join(project, 'node_modules', name));
   }
   const emit = { composite: false, declaration: true, emitDeclarationOnly: true, noCheck: true };
@@ -34,7 +47,7 @@ beforeAll(() => {
 });
 afterAll(() => rmSync(project, { recursive: true, force: true }));
 
-test("a user's Worker compiles with the web's types alone", () => {
+test("a user's Worker, and its copy of the turn route, compile with the web's types alone", () => {
   expect(check({ lib: ['es2024', 'webworker'] })).toEqual({ stdout: '', status: 0 });
 });
 
