@@ -2,8 +2,12 @@ import { existsSync } from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import type { ReadableStream } from 'node:stream/web';
 import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { serveStatic } from '@hono/node-server/serve-static';
+import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import { PAGE_HEADERS } from '../../sdk/page-headers.ts';
@@ -44,7 +48,7 @@ export function createRoutes({ callers, gateway, ui, log }: RouteOptions): Route
   app.get('/kaos', (context) =>
     context.text('This is a WebSocket address. Open it with RemoteKaos.connect.\n', 426, READABLE_BY_ANY_PAGE),
   );
-  app.route('/llm', gateway);
+  serveGateway(app, gateway, log);
   if (ui) serveIde(app);
 
   app.notFound((context) =>
@@ -60,6 +64,23 @@ export function createRoutes({ callers, gateway, ui, log }: RouteOptions): Route
     return context.text('The daemon failed to answer. Its log has the cause.\n', 500);
   });
   return getRequestListener(app.fetch, { overrideGlobalObjects: false });
+}
+
+function serveGateway(app: App, gateway: Hono, log: Log): void {
+  // Left to the adapter, a provider's reply that breaks off would print a stack, and could turn into a 500.
+  app.post('/llm/*', async (context, next) => {
+    await next();
+    const { ok, status, headers, body } = context.res;
+    if (!ok || !body) return;
+    const { incoming, outgoing } = context.env;
+    const peer = peerOf(incoming);
+    outgoing.writeHead(status, Object.fromEntries(headers)).flushHeaders();
+    pipeline(Readable.fromWeb(body as ReadableStream), outgoing).catch((error: Error) =>
+      log(`A model's reply to ${peer} broke off: ${error.message}`),
+    );
+    context.res = RESPONSE_ALREADY_SENT;
+  });
+  app.route('/llm', gateway);
 }
 
 function serveIde(app: App): void {
