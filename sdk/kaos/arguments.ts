@@ -3,7 +3,7 @@ import { kaosError } from './errors.ts';
 import type { Abortable } from './kaos.ts';
 import { MAX_PATH_LENGTH, MAX_READ_BYTES } from './limits.ts';
 
-type Rule = [expected: string, accepts: (value: unknown) => boolean];
+export type Rule = [expected: string, accepts: (value: unknown) => boolean];
 
 const isText = (value: unknown): value is string => typeof value === 'string' && !value.includes('\0');
 const isRecord = (value: unknown): value is Record<string, unknown> => Object(value) === value && !Array.isArray(value);
@@ -34,12 +34,13 @@ export const ENV: Rule = [
 ];
 const FLAG = oneOf(true, false);
 
-const OPTIONS: Record<string, Rule> = {
+export const OPTIONS: Record<string, Rule> = {
   signal: ['an AbortSignal', (value) => value instanceof AbortSignal],
   offset: COUNT,
   length: COUNT,
   startLine: ['an integer other than 0', (value) => Number.isSafeInteger(value) && value !== 0],
   maxLines: COUNT,
+  maxLineBytes: integer(0, MAX_READ_BYTES),
   errors: oneOf('strict', 'replace', 'ignore'),
   mode: oneOf('w', 'a'),
   ifVersion: ['a string or null', (value) => value === null || isText(value)],

@@ -33,20 +33,15 @@ export async function* chunksOf<Chunk>(stream: ReadableStream<Chunk>, signal?: A
   }
 }
 
-/** Refuses to hold more than `MAX_READ_BYTES` of a file at once. */
-export function checkReadSize(size: number, path: string): void {
-  if (size > MAX_READ_BYTES) {
-    throw kaosError('ELIMIT', `${path}: over ${MAX_READ_BYTES} bytes to hold at once; use readStream`, path);
-  }
-}
-
 /** Reads an open file to its end. `length` is the most that was asked for. */
 export async function collect(file: OpenFile, path: string, length = Infinity): Promise<Uint8Array> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of chunksOf(file.bytes)) {
     size += chunk.length;
-    checkReadSize(Math.max(size, Math.min(file.size, length)), path);
+    if (Math.max(size, Math.min(file.size, length)) > MAX_READ_BYTES) {
+      throw kaosError('ELIMIT', `${path}: over ${MAX_READ_BYTES} bytes to hold at once; use readStream`, path);
+    }
     chunks.push(chunk);
   }
   return concatBytes(chunks);

@@ -17,9 +17,9 @@ import type {
   GrepOptions,
   Kaos,
   KaosProcess,
-  LineRange,
   OsEnv,
   ProcessInfo,
+  ReadLinesOptions,
   RunOptions,
   RunResult,
   SpawnOptions,
@@ -29,7 +29,7 @@ import type {
 } from './kaos.ts';
 import { joinPath, normalizePath, resolvePath, type PathClass } from './paths.ts';
 import { terminate } from './terminate.ts';
-import { codecOf, decodeLines, decodeText, encodeText, utf16 } from './text.ts';
+import { codecOf, decodeLines, decodeText, encodeText, hasWideLineEnds } from './text.ts';
 
 /** What a Kaos adds to its backend. */
 interface Context {
@@ -148,10 +148,10 @@ class KaosView implements Kaos {
     return decodeText(await this.readBytes(path, undefined, options), path, options, true);
   }
 
-  async *readLines(path: string, options: DecodeOptions & LineRange = {}): AsyncGenerator<string> {
+  async *readLines(path: string, options: ReadLinesOptions = {}): AsyncGenerator<string> {
     const { signal, startLine, maxLines, encoding } = checkOptions(options);
     path = this.#resolve(path);
-    const range = { signal, startLine, maxLines, utf16: codecOf(encoding) === utf16 };
+    const range = { signal, startLine, maxLines, utf16: hasWideLineEnds(encoding) };
     yield* flatten(decodeLines(await this.#backend.readLines(path, range), path, options), options);
   }
 

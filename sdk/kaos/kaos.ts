@@ -65,6 +65,12 @@ export interface LineRange {
   maxLines?: number;
 }
 
+/** Options of `readLines`. */
+export interface ReadLinesOptions extends DecodeOptions, LineRange {
+  /** Rejects with `ELIMIT` once more than this of one line has come without its end. 256 MiB by default, and at most. */
+  maxLineBytes?: number;
+}
+
 /** Which bytes to read. */
 export interface ByteRange {
   offset?: number;
@@ -216,7 +222,7 @@ export interface Kaos {
   /** The whole file as text, less a leading BOM. */
   readText(path: string, options?: DecodeOptions): Promise<string>;
   /** Yields lines, split after LF and with their line ends. Only the range is fetched. */
-  readLines(path: string, options?: DecodeOptions & LineRange): AsyncGenerator<string>;
+  readLines(path: string, options?: ReadLinesOptions): AsyncGenerator<string>;
   /** Streams a file of any size. It is opened at the first read, which is where a failure shows. */
   readStream(path: string, options?: Abortable & ByteRange): ReadableStream<Uint8Array>;
   /** The whole file, with the version to give to `writeFile`. */

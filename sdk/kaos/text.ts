@@ -1,9 +1,10 @@
 // Text to bytes and back, in the encodings that Node's Buffer names.
 import { check } from './arguments.ts';
 import type { OpenFile } from './backend.ts';
-import { checkReadSize, chunksOf, concatBytes } from './bytes.ts';
+import { chunksOf, concatBytes } from './bytes.ts';
 import { kaosError } from './errors.ts';
-import type { DecodeOptions } from './kaos.ts';
+import type { DecodeOptions, ReadLinesOptions } from './kaos.ts';
+import { MAX_READ_BYTES } from './limits.ts';
 
 interface Codec {
   encode(text: string): Uint8Array;
@@ -31,7 +32,7 @@ const latin1: Codec = {
   decode: fromCodes,
 };
 
-export const utf8: Codec = {
+const utf8: Codec = {
   encode: (text) => new TextEncoder().encode(text),
   decode(bytes, substitute) {
     const text = new TextDecoder('utf-8', { fatal: substitute === undefined, ignoreBOM: true }).decode(bytes);
@@ -44,7 +45,7 @@ export const utf8: Codec = {
   },
 };
 
-export const utf16: Codec = {
+const utf16: Codec = {
   encode: (text) => new Uint8Array(toCodes(text).buffer),
   decode(bytes, substitute) {
     const units = fromCodes(new Uint16Array(new Uint8Array(bytes).buffer, 0, bytes.length >> 1));
@@ -79,6 +80,13 @@ export function codecOf(encoding = 'utf-8'): Codec {
   return CODECS[name]!;
 }
 
+/** Whether a line ends in the two bytes of UTF-16, and not in one. Throws for an encoding that has no lines. */
+export function hasWideLineEnds(encoding: string | undefined): boolean {
+  const codec = codecOf(encoding);
+  check('encoding', encoding, ['one of text, to read lines', () => codec !== CODECS.base64 && codec !== CODECS.hex]);
+  return codec === utf16;
+}
+
 export function encodeText(text: string, encoding?: string): Uint8Array {
   const codec = codecOf(encoding);
   try {
@@ -100,8 +108,9 @@ export function decodeText(bytes: Uint8Array, path: string, options: DecodeOptio
 }
 
 /** Yields an open file's lines in batches. A line is joined only once, so a long one costs no more than its length. */
-export async function* decodeLines(file: OpenFile, path: string, options: DecodeOptions): AsyncGenerator<string[]> {
-  const wide = codecOf(options.encoding) === utf16;
+export async function* decodeLines(file: OpenFile, path: string, options: ReadLinesOptions): AsyncGenerator<string[]> {
+  const { encoding, maxLineBytes = MAX_READ_BYTES } = options;
+  const wide = hasWideLineEnds(encoding);
   let held: Uint8Array[] = [];
   let heldBytes = 0;
   let atStart = file.offset === 0;
@@ -123,7 +132,9 @@ export async function* decodeLines(file: OpenFile, path: string, options: Decode
       heldBytes = 0;
     }
     held.push(chunk);
-    checkReadSize((heldBytes += chunk.length), path);
+    if ((heldBytes += chunk.length) > maxLineBytes) {
+      throw kaosError('ELIMIT', `${path}: a line is over ${maxLineBytes} bytes; use readStream`, path);
+    }
   }
   yield takeLines();
 }

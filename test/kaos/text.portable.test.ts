@@ -1,7 +1,8 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { MAX_READ_BYTES } from '../../sdk/kaos/limits.ts';
 import { decodeLines, decodeText, encodeText } from '../../sdk/kaos/text.ts';
-import { all, streamOf } from './conformance/support.ts';
+import { all, failure, streamOf } from './conformance/support.ts';
 
 const character = fc.constantFrom('\n', '\r', 'a', 'é', '≤', '🙂', '\ufffd', '\u0a41', '\u010a', '\u0100', '\u2028');
 
@@ -18,6 +19,20 @@ test.each(['utf-8', 'utf16le'])('%s gives the same lines wherever the chunks are
     },
   );
   await fc.assert(property, { seed: 1 });
+});
+
+test('a line without end is refused at the cap, and its file is closed', async () => {
+  const chunk = new Uint8Array(2 ** 20);
+  let [pulledBytes, isClosed] = [0, false];
+  const bytes = new ReadableStream({
+    pull(controller) {
+      controller.enqueue(chunk);
+      pulledBytes += chunk.length;
+    },
+    cancel: () => void (isClosed = true),
+  });
+  await failure(all(decodeLines({ size: 0, offset: 0, bytes }, 'file', {})), 'ELIMIT');
+  expect([pulledBytes <= MAX_READ_BYTES + 3 * chunk.length, isClosed]).toEqual([true, true]);
 });
 
 test.each([

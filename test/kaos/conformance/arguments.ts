@@ -22,6 +22,7 @@ export function argumentCases(it) {
       ['offset', () => drain(kaos.readStream('a', { offset: 1.5 }))],
       ['startLine', () => all(kaos.readLines('a', { startLine: 0 }))],
       ['encoding', () => kaos.readText('a', { encoding: 'klingon' })],
+      ['encoding', () => all(kaos.readLines('a', { encoding: 'base64' }))],
       ['errors', () => kaos.readText('a', { errors: 'loose' })],
       ['options', () => kaos.readText('a', 'utf8')],
       ['mode', () => kaos.writeText('a', '', { mode: 'x' })],

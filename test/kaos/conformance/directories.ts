@@ -87,7 +87,7 @@ export function directoryCases(it, { ssh }) {
     await kaos.symlink('../kept', 'tree/link');
     await kaos.symlink('kept', 'link');
     await expect(kaos.remove('tree')).rejects.toMatchObject({
-      code: expect.stringMatching(ssh ? /ENOTEMPTY|EIO/ : /ENOTEMPTY/),
+      code: 'ENOTEMPTY',
     });
     await kaos.remove('tree', { recursive: true });
     await kaos.remove('link', { recursive: true });

@@ -13,6 +13,7 @@ export function readingCases(it) {
       await kaos.writeText(name, content);
       expect(await kaos.readBytes(name)).toEqual(bytes(content));
       expect(await kaos.readText(name)).toBe(lines.join(''));
+      expect(await kaos.readText(name, { errors: 'ignore' })).toBe(lines.join(''));
       expect(await all(kaos.readLines(name))).toEqual(lines);
       expect(await all(kaos.readLines(name, { startLine: -1 }))).toEqual(lines.slice(-1));
     }
@@ -66,6 +67,7 @@ export function readingCases(it) {
     await sh(kaos, 'printf tail | dd of=sparse bs=1 seek=5000000000');
     await failure(kaos.readBytes('sparse'), 'ELIMIT');
     await failure(kaos.readFile('sparse'), 'ELIMIT');
+    await failure(all(kaos.readLines('sparse', { maxLineBytes: 100_000 })), 'ELIMIT');
     expect(await kaos.readBytes('sparse', 16)).toHaveLength(16);
     expect(text(await drain(kaos.readStream('sparse', { offset: 5e9 })))).toBe('tail');
 

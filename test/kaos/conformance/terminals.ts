@@ -5,6 +5,7 @@ const pty = { cols: 80, rows: 24 };
 
 export function terminalCases(it) {
   it('runs a program in a terminal that can be resized', async (kaos) => {
+    expect(kaos.features.pty).toBe(true);
     const child = await kaos.spawn(['sh', '-c', 'stty size; read line; stty size; echo "got $line" >&2; exit 4'], {
       pty,
     });
