@@ -6,6 +6,7 @@ import { LocalKaos } from '../local/local-kaos.ts';
 import type { TlsOptions } from '../server/listen.ts';
 import { PRIVATE_VARIABLES } from '../server/private-variables.ts';
 import { type Daemon, startDaemon } from '../server/start-daemon.ts';
+import { expandHome } from '../ssh/connect/user-files.ts';
 import { loadSecret, secretPath } from './secret.ts';
 import { loadSettings, readFlagFile, type Settings } from './settings.ts';
 
@@ -49,7 +50,8 @@ export async function serve(dir: string | undefined, flags: ServeFlags): Promise
 
   const kaos = await (flags.ssh === undefined ? openLocal(dir, flags) : openSsh(flags.ssh, dir, flags, settings));
   const { host, port, ui, readOnly, relay, envFile, tlsKey, identity = [], knownHosts, sshConfig } = flags;
-  const ownFiles = [secretPath(), envFile, tlsKey, ...identity, knownHosts, sshConfig];
+  const sshFiles = [...identity, knownHosts, sshConfig].map((path) => path && expandHome(path));
+  const ownFiles = [secretPath(), envFile, tlsKey, ...sshFiles];
   try {
     const daemon = await startDaemon({
       kaos,

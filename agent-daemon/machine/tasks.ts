@@ -11,14 +11,12 @@ export class Tasks {
     callerSignal: AbortSignal | undefined,
     work: (signal: AbortSignal) => Promise<Result>,
   ): Promise<Result> {
-    const { signal, finish } = this.#begin(callerSignal);
     try {
-      return await work(signal);
+      const { signal, finish } = this.#begin(callerSignal);
+      return await work(signal).finally(finish);
     } catch (error) {
       if (data instanceof ReadableStream) data.cancel().catch(() => {});
       throw error;
-    } finally {
-      finish();
     }
   }
 

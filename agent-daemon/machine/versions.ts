@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import type { OpenFile } from '../../sdk/kaos/backend.ts';
 import { kaosError } from '../../sdk/kaos/errors.ts';
 
 /** Works out a file's version from its bytes, in order. */
@@ -14,6 +15,13 @@ export class VersionHash {
   version(): string {
     return (this.#version ??= this.#hash.digest('hex'));
   }
+}
+
+/** Reads to the end a file that was opened with `versioned`, and keeps only its version. */
+export async function versionOf(opening: Promise<OpenFile>): Promise<string> {
+  const file = await opening;
+  await file.bytes.pipeTo(new WritableStream());
+  return file.version!();
 }
 
 /** Throws `ECONFLICT` unless the file is as `ifVersion` asks. `currentVersion` is called only if it matters. */

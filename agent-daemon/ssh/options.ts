@@ -1,4 +1,4 @@
-import { check, PATH } from '../../sdk/kaos/arguments.ts';
+import { check, PATH, type Rule, STRING } from '../../sdk/kaos/arguments.ts';
 import { kaosError } from '../../sdk/kaos/errors.ts';
 import type { Abortable } from '../../sdk/kaos/kaos.ts';
 
@@ -56,7 +56,6 @@ export interface Host extends SSHHost {
 export const DEFAULT_PORT = 22;
 export const CONNECT_TIMEOUT_MS = 20_000;
 
-type Rule = typeof PATH;
 const isText = PATH[1];
 const isTextList = (value: unknown): boolean => Array.isArray(value) && value.every(isText);
 const TEXT_LIST: Rule = ['an array of strings', isTextList];
@@ -66,6 +65,8 @@ const OPTIONAL: Partial<Record<keyof SSHHost, Rule>> = {
     'an integer from 1 to 65535',
     (value) => Number.isInteger(value) && Number(value) > 0 && Number(value) < 2 ** 16,
   ],
+  password: STRING,
+  passphrase: STRING,
   keyPaths: TEXT_LIST,
   keyContents: TEXT_LIST,
   knownHosts: ONE_OR_MORE,

@@ -2,9 +2,9 @@
 import type { Facts } from '../../sdk/kaos/backend.ts';
 import type { Env } from '../../sdk/kaos/kaos.ts';
 import { normalizePath, resolvePath } from '../../sdk/kaos/paths.ts';
-import { mergeLoginShellPath, probeLoginShellPath } from '../machine/login-path.ts';
 import { detectEnvironment } from '../machine/environment.ts';
-import { fileError } from '../machine/file-errors.ts';
+import { fileError, hasCode } from '../machine/file-errors.ts';
+import { mergeLoginShellPath, probeLoginShellPath } from '../machine/login-path.ts';
 import { diagnose } from './files/lookup.ts';
 import { askOnce } from './shell/open-shell.ts';
 import { quote, quoteAll } from './shell/quote.ts';
@@ -49,19 +49,31 @@ export async function probe(target: Target, wantedCwd = '.'): Promise<Findings> 
     execFileText: (file: string, args: string[], timeoutMs: number) =>
       askOnce(target, quoteAll([file, ...args]), AbortSignal.timeout(timeoutMs)),
   };
-  const [osEnv, loginPath, start] = await Promise.all([
+  const [osEnv, loginPath, pty, start] = await Promise.all([
     detectEnvironment(deps),
     probeLoginShellPath(deps),
+    givesTerminals(target),
     sftp.stat(cwd).catch((error: unknown) => diagnose(sftp, error, cwd)),
   ]);
   if (start.type !== 'directory') throw fileError('ENOTDIR', cwd);
   const path = mergeLoginShellPath(PATH, loginPath ?? '');
   const ripgrep = !!(await keeper.ask(`(PATH=${quote(path)}; command -v rg)`));
 
-  const features = { write: true, exec: true, pty: true, ripgrep, nativeWatch: false };
+  const features = { write: true, exec: true, pty, ripgrep, nativeWatch: false };
   return {
     facts: { name: 'ssh', features, osEnv, pathClass: 'posix', home, cwd },
     baseEnv: path === PATH ? {} : { PATH: path },
     hasFind: !!hasFind,
   };
+}
+
+/** Only asking tells: a server may refuse them to one user, or to one key. */
+async function givesTerminals({ pool }: Target): Promise<boolean> {
+  try {
+    (await pool.open({ command: 'exit', pty: { cols: 80, rows: 24 } })).close();
+    return true;
+  } catch (error) {
+    if (hasCode(error, 'ENOTSUP')) return false;
+    throw error;
+  }
 }

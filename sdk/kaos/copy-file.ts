@@ -7,7 +7,10 @@ export interface CopyOptions extends Abortable {
   onProgress?: (copiedBytes: number, totalBytes: number) => void;
 }
 
-/** Streams a file's content from one machine to another, or within one. A failure leaves the target as it was. */
+/**
+ * Streams a file's content, and not its mode or times, from one machine to another or within one. `to` names the new
+ * file, not its directory. A failure leaves it as it was.
+ */
 export async function copyFile(
   fromKaos: Kaos,
   from: string,

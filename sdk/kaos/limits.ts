@@ -6,6 +6,8 @@ const MIB = 2 ** 20;
 export const MAX_READ_BYTES = 256 * MIB;
 /** A path or a pattern, in UTF-16 units. */
 export const MAX_PATH_LENGTH = 32_767;
+/** The links that one path may lead through, as on Linux. */
+export const MAX_LINKS = 40;
 /** What `run` keeps of each stream unless told otherwise. */
 export const DEFAULT_OUTPUT_BYTES = 16 * MIB;
 /** What `grep` gives of one line, in UTF-16 units. */

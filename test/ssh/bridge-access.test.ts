@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createToken, RemoteKaos } from 'kaos-sdk/kaos';
 import { expect, onTestFinished, test } from 'vitest';
@@ -79,4 +79,18 @@ test('-i and --known-hosts are used, and an unknown key stops the daemon with on
   expect(message).not.toMatch(/\n +at /);
   const kaos = await (await startBridge({ daemonArgs }, ['--known-hosts', knownHosts])).open();
   expect(await kaos.readText('a.txt')).toBe('needle');
+});
+
+test('the key, known hosts and config are denied where the target shares them, also if named with ~', async () => {
+  const sshd = await startSshd();
+  const { home, configFile, options } = sshd;
+  const files = { '--identity': options.keyPaths[0], '--known-hosts': options.knownHosts, '--ssh-config': configFile };
+  for (const [flag, path] of Object.entries(files)) copyFileSync(path, join(home, flag));
+  writeFileSync(join(home, 'other'), '');
+  const args = ['--ssh', 'box', ...Object.keys(files).map((flag) => `${flag}=~/${flag}`)];
+  const { value, stop } = await startDaemon({ dir: home, env: { HOME: home }, args });
+  onTestFinished(stop);
+  const kaos = await closing(RemoteKaos.connect({ url: value.ws, token: value.token }));
+  for (const name of Object.keys(files)) expect(await codeOf(kaos.readText(name))).toBe('EACCES');
+  expect(await kaos.listDir('.')).toEqual([{ name: 'other', type: 'file' }]);
 });

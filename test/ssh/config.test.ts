@@ -82,6 +82,7 @@ test('a bad destination or config is refused with the cause', async () => {
   for (const destination of ['', '-V', 'a b', 'box:port', 'user@']) {
     expect((await failure(fromConfig(sshd, '', destination))).message).toContain('is not an SSH destination');
   }
+  expect((await failure(fromConfig(sshd, '', undefined))).message).toContain('destination must be a string');
   expect((await failure(fromConfig(sshd, 'Hots box', 'box'))).message).toMatch(/Bad configuration option: hots/);
   const loop = `Host a\nProxyJump b\nHost b\nProxyJump a`;
   expect((await failure(fromConfig(sshd, loop, 'a'))).message).toContain('Does ProxyJump loop?');

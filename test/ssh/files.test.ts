@@ -1,9 +1,19 @@
-import { execFileSync } from 'node:child_process';
-import { chmodSync, linkSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  linkSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { copyFile } from 'kaos-sdk/kaos';
 import { LocalKaos } from 'kaos-sdk/node';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Sftp } from '../../agent-daemon/ssh/files/sftp.ts';
+import { backendOf } from '../../sdk/kaos/create-kaos.ts';
 import { closing, connect, connectOverLink, failure, SFTP_SERVER, startSshd } from './helpers.ts';
 
 const IS_ROOT = process.getuid!() === 0;
@@ -44,14 +54,61 @@ test('ranges, lines and searches fetch only what they give', async () => {
   }
 });
 
-test('a large file is copied there and back unchanged, across changes of the session key', async () => {
-  const sshd = await startSshd({ config: ['RekeyLimit 4M'] });
-  const [remote, local] = [await connect(sshd), await closing(LocalKaos.create({ env: { PATH: process.env.PATH } }))];
-  const [first, second, third] = ['first', 'second', 'third'].map((name) => join(sshd.home, name));
-  writeFileSync(first, Buffer.alloc(20_000_003, Buffer.from(Array.from({ length: 251 }, (_, byte) => byte))));
-  await copyFile(local, first, remote, second);
-  await copyFile(remote, second, local, third);
-  expect(readFileSync(third).equals(readFileSync(first))).toBe(true);
+test.for(['aes128-gcm@openssh.com', 'aes256-ctr', 'chacha20-poly1305@openssh.com'])(
+  'a large file is copied there and back unchanged with %s, across changes of the session key',
+  async (cipher) => {
+    const sshd = await startSshd({ config: [`Ciphers ${cipher}`, 'RekeyLimit 2M'] });
+    const [remote, local] = [await connect(sshd), await closing(LocalKaos.create({ env: { PATH: process.env.PATH } }))];
+    const [first, second, third] = ['first', 'second', 'third'].map((name) => join(sshd.home, name));
+    writeFileSync(first, Buffer.alloc(10_000_003, Buffer.from(Array.from({ length: 251 }, (_, byte) => byte))));
+    await copyFile(local, first, remote, second);
+    await copyFile(remote, second, local, third);
+    expect(readFileSync(third).equals(readFileSync(first))).toBe(true);
+  },
+);
+
+test.for(['read', 'write'] as const)('a large %s asks for many blocks before the first answer', async (request) => {
+  const kaos = await connect(await startSshd());
+  const send = Sftp.prototype[request];
+  let [underWay, most] = [0, 0];
+  const spy = vi.spyOn(Sftp.prototype, request).mockImplementation(function (this: Sftp, ...args) {
+    most = Math.max(most, ++underWay);
+    return Reflect.apply(send, this, args).finally(() => underWay--);
+  });
+  onTestFinished(() => spy.mockRestore());
+  await kaos.writeBytes('file', new Uint8Array(4096 * KIB));
+  await kaos.readBytes('file');
+  expect(most).toBeGreaterThanOrEqual(8);
+});
+
+test("new content is on the target's disk before it replaces a file", async () => {
+  const sshd = await startSshd({
+    sftp: SFTP_SERVER,
+    config: [
+      `ForceCommand case $SSH_ORIGINAL_COMMAND in *sftp*) exec ${SFTP_SERVER} -e -l DEBUG1 2>"$HOME/log";; esac; eval "$SSH_ORIGINAL_COMMAND"`,
+    ],
+  });
+  const kaos = await connect(sshd);
+  for (const text of ['first', 'second']) await kaos.writeText('file', text);
+  expect(readFileSync(join(sshd.home, 'log'), 'utf8').match(/fsync|posix-rename/g)).toEqual([
+    'posix-rename',
+    'fsync',
+    'posix-rename',
+  ]);
+});
+
+test('a request that would end the SFTP server is refused, and other calls go on', async () => {
+  const sshd = await startSshd();
+  const kaos = await connect(sshd);
+  const { readable, writable } = new TransformStream();
+  const upload = kaos.writeFile('file', readable);
+  // The daemon passes a client's arguments straight to the backend.
+  for (const target of ['a\0b', 'x'.repeat(300 * KIB)]) {
+    expect((await failure(backendOf(kaos).symlink(target, join(sshd.home, 'link'), {}))).code).toBe('EINVAL');
+  }
+  await new Blob(['whole']).stream().pipeTo(writable);
+  await upload;
+  expect(await kaos.readText('file')).toBe('whole');
 });
 
 test.runIf(process.platform === 'linux')('a file that holds more than its size says is read whole', async () => {
@@ -89,17 +146,7 @@ test.runIf(IS_ROOT)("another user's file keeps its owner, whether or not we may 
     [0, 'new'],
     [65534, 'newer'],
   ]);
-  expect(
-    (
-      await failure(
-        kaos.spawn(['true'], {
-          cwd: execFileSync('mktemp', ['-d', `${home}/XXXX`])
-            .toString()
-            .trim(),
-        }),
-      )
-    ).code,
-  ).toBe('EACCES');
+  expect((await failure(kaos.spawn(['true'], { cwd: mkdtempSync(join(home, 'private-')) }))).code).toBe('EACCES');
 });
 
 test('a write that runs out of room leaves the old content, and no staging file', async () => {

@@ -59,6 +59,7 @@ test('a shell that never comes is not waited for', async () => {
 
 test('a refused terminal leaves the rest working', async () => {
   const kaos = await connect(await startSshd({ config: ['PermitTTY no'] }));
+  expect(kaos.features.pty).toBe(false);
   expect((await failure(kaos.spawn(['true'], { pty: { cols: 80, rows: 24 } }))).message).toContain('PermitTTY');
   expect((await kaos.run(['true'])).exitCode).toBe(0);
 });
@@ -69,6 +70,7 @@ test('wrong options are named', async () => {
     [{ host: '' }, 'host'],
     [{ username: undefined }, 'username'],
     [{ port: 70_000 }, 'port'],
+    [{ password: 1234 }, 'password'],
     [{ keyPaths: 'id' }, 'keyPaths'],
   ] as const) {
     expect(await failure(connect(sshd, options))).toMatchObject({

@@ -1,5 +1,8 @@
 import type { SpawnOptions } from '../../../sdk/kaos/kaos.ts';
 
+/** What a terminal says that it is, unless the call's `env` says otherwise. */
+export const TERM = 'xterm-256color';
+
 /** How a process ended. Death by signal is code -1. */
 export interface Exit {
   code: number;

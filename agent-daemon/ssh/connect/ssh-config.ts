@@ -2,6 +2,7 @@
 import { execFile } from 'node:child_process';
 import { homedir, userInfo } from 'node:os';
 import { promisify } from 'node:util';
+import { check, checkOptions, STRING } from '../../../sdk/kaos/arguments.ts';
 import { kaosError } from '../../../sdk/kaos/errors.ts';
 import type { Host, SSHConfigOptions } from '../options.ts';
 import { expandHome } from './user-files.ts';
@@ -21,8 +22,8 @@ type Settings = Record<string, string[] | undefined>;
 
 /** The host that `ssh DESTINATION` would reach, with its jump hosts. */
 export async function resolveHost(destination: string, options: SSHConfigOptions): Promise<Host> {
-  const { password, hostKey } = options;
-  const parsed = parseDestination(destination);
+  const { password, hostKey } = checkOptions(options);
+  const parsed = parseDestination(check('destination', destination, STRING));
   const target = { ...parsed, username: options.username ?? parsed.username, port: options.port ?? parsed.port };
   return { ...(await resolveHop(target, undefined, 0)), password, hostKey };
 

@@ -1,11 +1,11 @@
 // Finding what is at a path, or why nothing is. SFTP has only a handful of statuses for all that can go wrong.
 import { posix } from 'node:path';
+import { MAX_LINKS } from '../../../sdk/kaos/limits.ts';
 import { joinPath } from '../../../sdk/kaos/paths.ts';
 import { errorAbout, fileError, hasCode } from '../../machine/file-errors.ts';
 import type { Attributes } from './sftp-packets.ts';
 import type { Sftp } from './sftp.ts';
 
-const MAX_LINKS = 40;
 const MAX_NAME_BYTES = 255;
 
 /** The attributes, or undefined where the server finds nothing. */

@@ -2,8 +2,9 @@
 // ssh2 has a client too, but it gives up when a shell start-up file prints ahead of the server's greeting, and it
 // leaves requests unanswered after a lost connection.
 import { setMaxListeners } from 'node:events';
+import { check, PATH } from '../../../sdk/kaos/arguments.ts';
 import { type KaosError, kaosError, toKaosError } from '../../../sdk/kaos/errors.ts';
-import { fileError } from '../../machine/file-errors.ts';
+import { fileError, hasCode } from '../../machine/file-errors.ts';
 import type { Pool } from '../transport/pool.ts';
 import type { Session } from '../transport/session.ts';
 import { HandleBudget } from './handle-budget.ts';
@@ -133,6 +134,14 @@ export class Sftp {
     await this.#ask('write', path, id, BigInt(offset), data);
   }
 
+  /** Puts what was written on the disk, where the server and its file system can. */
+  async sync({ id, path }: Handle): Promise<void> {
+    if (!this.#extensions.has('fsync@openssh.com')) return;
+    await this.#ask('extended', path, 'fsync@openssh.com', id).catch((error: unknown) => {
+      if (!hasCode(error, 'EINVAL', 'ENOTSUP')) throw error;
+    });
+  }
+
   async close({ id, path }: Handle): Promise<void> {
     await this.#ask('close', path, id).finally(() => this.#handles.giveBack());
   }
@@ -220,6 +229,8 @@ export class Sftp {
   #ask(what: keyof typeof REQUEST, path: string, ...fields: Field[]): Promise<PacketReader | undefined> {
     return new Promise((resolve, reject) => {
       this.lost.throwIfAborted();
+      // OpenSSH's server exits at a NUL or an oversized request, which would fail every other call too.
+      for (const field of fields) if (typeof field === 'string') check('path', field, PATH);
       const id = (this.#nextId = (this.#nextId + 1) >>> 0);
       this.#pending.set(id, { resolve, reject, path });
       this.#session.send(encodePacket(REQUEST[what], [id, ...fields]));

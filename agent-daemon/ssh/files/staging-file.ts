@@ -62,7 +62,8 @@ export class StagingFile {
       old ? [sftp.fchown(handle, old.uid, old.gid), sftp.fchmod(handle, old.mode & 0o7777)] : [],
     );
     adopted.catch(() => {});
-    await this.#close();
+    // Else a crash of the target could keep the rename and lose the content, and so the old file too.
+    await Promise.all([old && sftp.sync(handle), this.#close()]);
     try {
       await adopted;
       await sftp.rename(handle.path, this.#destination, true);

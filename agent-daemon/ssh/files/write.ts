@@ -6,7 +6,7 @@ import { kaosError } from '../../../sdk/kaos/errors.ts';
 import type { WriteOptions } from '../../../sdk/kaos/kaos.ts';
 import { errorAbout, fileError, requireRegularFile } from '../../machine/file-errors.ts';
 import { isStagingName } from '../../machine/staging-names.ts';
-import { requireVersion, VersionHash } from '../../machine/versions.ts';
+import { requireVersion, VersionHash, versionOf } from '../../machine/versions.ts';
 import type { Keeper } from '../shell/keeper.ts';
 import { quote } from '../shell/quote.ts';
 import type { Target } from '../target.ts';
@@ -47,7 +47,7 @@ export async function write(
     await file.fill(content(), signal);
     await target.lock(realPath, async () => {
       const old = await writableFileAt(sftp, keeper, realPath);
-      await requireVersion(path, ifVersion, !!old, () => versionOf(sftp, realPath, signal));
+      await requireVersion(path, ifVersion, !!old, () => versionOf(read(sftp, realPath, { versioned: true, signal })));
       signal.throwIfAborted();
       const keepsInode = old && (append || old.links > 1);
       if (!keepsInode && (await file.replace(old))) return;
@@ -58,18 +58,11 @@ export async function write(
   } catch (error) {
     signal.throwIfAborted();
     const failure = errorAbout(path, error);
-    const about = failure.path ?? '';
+    const { code, message, path: about = '' } = failure;
     // A failure of the source is its own, and one of ours must not name the staging file.
     if (about !== realPath && !isStagingName(posix.basename(about))) throw failure;
-    return await diagnose(
-      sftp,
-      kaosError(
-        failure.code,
-        failure.message.replace(about, () => path),
-        path,
-      ),
-      path,
-    );
+    const restated = message.replace(about, () => path);
+    return await diagnose(sftp, kaosError(code, restated, path), path);
   } finally {
     await staged?.discard();
   }
@@ -91,10 +84,4 @@ async function writableFileAt(
   requireRegularFile(found.mode, path);
   if (listed === 'denied\n') throw fileError('EACCES', path);
   return { ...found, links: Number(listed.split(/ +/)[1] ?? 1) };
-}
-
-async function versionOf(sftp: Sftp, path: string, signal: AbortSignal): Promise<string> {
-  const file = await read(sftp, path, { versioned: true, signal });
-  await file.bytes.pipeTo(new WritableStream());
-  return file.version!();
 }

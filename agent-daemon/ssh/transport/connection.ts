@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import type { Client, ClientChannel } from 'ssh2';
 import { type KaosError, kaosError } from '../../../sdk/kaos/errors.ts';
+import { TERM } from '../../machine/processes/raw-process.ts';
 import { abortable } from '../abortable.ts';
 import { type Dialed, KEEPALIVE_MS } from '../connect/dial.ts';
 import { Session } from './session.ts';
@@ -39,8 +40,8 @@ export class Connection {
       if (++silentPeriods > MAX_SILENT_PERIODS) this.#lose('it stopped answering');
     }, KEEPALIVE_MS);
     client.on('error', (error) => this.#lose(error.message));
-    for (const event of ['end', 'close'] as const)
-      client.on(event as 'end', () => this.#lose('the other end closed it'));
+    const onClosed = (): void => this.#lose('the other end closed it');
+    client.on('end', onClosed).on('close', onClosed);
     hangUp.signal.addEventListener('abort', () => {
       clearInterval(watchdog);
       clearTimeout(this.#idleTimer);
@@ -85,12 +86,7 @@ export class Connection {
       };
       try {
         if (request === 'sftp') this.#client.subsys('sftp', opened);
-        else
-          this.#client.exec(
-            request.command,
-            { pty: request.pty && { ...request.pty, term: 'xterm-256color' } },
-            opened,
-          );
+        else this.#client.exec(request.command, { pty: request.pty && { ...request.pty, term: TERM } }, opened);
       } catch (error) {
         this.#lose((error as Error).message);
       }
