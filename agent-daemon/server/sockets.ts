@@ -6,6 +6,7 @@ import type { Host } from '../../sdk/kaos/protocol/serving/host.ts';
 import { type Callers, peerOf } from './callers.ts';
 import type { Log } from './log.ts';
 import { http } from './node-http.ts';
+import { sendJoined } from './send-joined.ts';
 
 const MAX_UNSENT_MIB = 128;
 const CLOSE_GRACE_MS = 2000;
@@ -28,7 +29,7 @@ export class Sockets {
     const refusal = this.#callers.refusal(request);
     if (refusal !== undefined) return this.#refuse(request, socket, 403, refusal);
     if (request.url?.split('?')[0] !== '/kaos') return this.#refuse(request, socket, 404, 'The WebSocket is at /kaos.');
-    this.#server.handleUpgrade(request, socket, head, (webSocket) => this.#serve(webSocket, peerOf(request)));
+    this.#server.handleUpgrade(request, socket, head, (webSocket) => this.#serve(webSocket, socket, peerOf(request)));
   }
 
   /** Takes no more upgrades, and resolves once the open sockets have closed. */
@@ -37,7 +38,7 @@ export class Sockets {
     return new Promise((resolve) => this.#server.close(() => resolve()));
   }
 
-  #serve(socket: WebSocket, peer: string): void {
+  #serve(socket: WebSocket, beneath: Duplex, peer: string): void {
     let reason = 'the connection closed';
     const dropIfClogged = (): void => {
       if (socket.bufferedAmount <= MAX_UNSENT_MIB * 2 ** 20) return;
@@ -49,6 +50,11 @@ export class Sockets {
       {
         send(message) {
           socket.send(message);
+          dropIfClogged();
+        },
+        // Without compression, ws holds nothing back that this could overtake.
+        sendJoined(head, tail) {
+          if (socket.readyState === socket.OPEN) sendJoined(beneath, head, tail);
           dropIfClogged();
         },
         close: () => closeSoon(socket),

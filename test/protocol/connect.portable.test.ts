@@ -16,7 +16,7 @@ test('connects, closes, and says why it cannot connect', async () => {
   expect(kaos.state).toBe('connected');
   await kaos.close();
   expect(kaos.state).toBe('closed');
-  await expect(kaos.stat('.')).rejects.toMatchObject({ code: 'ECONNLOST', message: 'The connection was closed.' });
+  await expect(kaos.stat('.')).rejects.toMatchObject({ code: 'ECANCELED', message: 'This Kaos is closed.' });
 
   const wrongToken = await refusalOf({ url, token: 'wrong' });
   expect(wrongToken).toBeInstanceOf(KaosConnectionError);

@@ -98,6 +98,22 @@ describe('offline', () => {
     expect([...machine.runs.keys()]).toEqual(['/b']);
   });
 
+  test('a write that was never sent cancels its source', async () => {
+    const { clock, kaos, goOffline } = await connected();
+    await goOffline();
+    let reason;
+    const source = new ReadableStream({ cancel: (why) => void (reason = why) });
+    await expect(clock.run(kaos.writeFile('/a', source))).rejects.toMatchObject({ code: 'ECONNLOST' });
+    expect(reason).toMatchObject({ code: 'ECONNLOST' });
+  });
+
+  test('a host that has closed takes no more links', async () => {
+    const { clock, network, connection } = await connected();
+    await clock.run(network.host.close());
+    await clock.advance(10_000);
+    expect([connection.state, network.host.load.sessions]).toEqual(['reconnecting', 0]);
+  });
+
   test('the daemon kills unnamed processes after five minutes, and leaves named ones', async () => {
     const { clock, kaos, machine, goOffline } = await connected();
     const unnamed = await clock.run(kaos.spawn(['cat', '/unnamed']));
@@ -216,6 +232,51 @@ describe('flow', () => {
     expect(await clock.run(kaos.readBytes('/0/2000000'))).toHaveLength(2_000_000);
     expect(log).toHaveLength(1);
   });
+
+  test('a download that was cut on a fast link goes on over a slow one', async () => {
+    const { clock, network, kaos, log } = await over({ latencyMs: 10, bytesPerMs: 50_000 });
+    const download = kaos.readBytes('/0/8000000');
+    await clock.advance(150);
+    network.cutAll();
+    Object.assign(network, { latencyMs: 100, bytesPerMs: 16 });
+    let longest = 0;
+    network.onSend = (_, message) => (longest = Math.max(longest, message.length));
+    await clock.advance(1000);
+    longest = 0;
+    expect(Buffer.compare(await clock.run(download), contentOf('/0/8000000'))).toBe(0);
+    expect(log.filter((line) => line.startsWith('resumed'))).toHaveLength(1);
+    expect(longest).toBeLessThan(33_000);
+  });
+
+  test('a call that takes a slow link longer than its heartbeat still arrives', async () => {
+    const { clock, kaos, log } = await over({ latencyMs: 100, bytesPerMs: 50 });
+    const { stdout } = await clock.run(kaos.run(['cat', '/a', 'x'.repeat(900_000)], { input: 'hello' }));
+    expect([stdout, log.length]).toEqual(['hello', 1]);
+  });
+
+  test('the window fits a route that has grown longer under the same socket', async () => {
+    const { clock, network, kaos } = await over({ latencyMs: 2, bytesPerMs: 5000 });
+    await clock.run(kaos.readBytes('/0/300000'));
+    network.latencyMs = 150;
+    const start = clock.now();
+    await clock.run(kaos.readBytes('/0/30000000'));
+    expect(30_000_000 / (clock.now() - start)).toBeGreaterThan(2500);
+  });
+
+  test.each([{}, { name: 'server' }])(
+    'a spawn that is aborted with its result on the way leaves no process: %o',
+    async (options) => {
+      const { clock, kaos, machine } = await over({ latencyMs: 500 });
+      const controller = new AbortController();
+      const spawning = kaos.spawn(['cat', '/a'], { ...options, signal: controller.signal });
+      await clock.advance(800);
+      expect(machine.held.size).toBe(1);
+      controller.abort('enough');
+      await expect(spawning).rejects.toBe('enough');
+      await clock.advance(10_000);
+      expect(machine.held.size).toBe(0);
+    },
+  );
 
   test('the exit is reported while the output lies unread', async () => {
     const { clock, kaos } = await over({});

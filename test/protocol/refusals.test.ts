@@ -10,6 +10,7 @@ import {
   GOODBYE,
   HELLO,
   MAX_MESSAGE_BYTES,
+  PART,
   RESULT,
   WELCOME,
 } from '../../sdk/kaos/protocol/frames.ts';
@@ -29,6 +30,10 @@ function setUp(limits?) {
   return { ...world, stranger, signedIn };
 }
 
+const sendParts = (count, bytes) => (client) => {
+  for (let part = 0; part < count; part++) client.send(encodeFrame(PART, new Uint8Array(bytes)));
+};
+
 const goodbye = (code, reason) => [{ code, message: expect.stringMatching(reason) }];
 
 describe('a link is ended, with a reason and with no harm to another,', () => {
@@ -36,6 +41,8 @@ describe('a link is ended, with a reason and with no harm to another,', () => {
     ['a cut frame', /cut short/, (client) => client.send(encodeFrame(CALL, encodeJson({}), 1).subarray(0, 15))],
     ['an empty message', /cut short/, (client) => client.send(new Uint8Array())],
     ['an oversized message', /over 1048576 bytes/, (client) => client.send(new Uint8Array(MAX_MESSAGE_BYTES + 1))],
+    ['too many parts', /over 1024 parts/, sendParts(1025, 1)],
+    ['parts that are too large together', /or 1048576 bytes/, sendParts(2, 600_000)],
     ['a text message', /neither ping nor pong/, (client) => client.send('{}')],
     ['a skipped frame', /frame 3 came where 2 was due/, (client) => client.send(encodeFrame(DATA, undefined, 3))],
     ['a repeated frame', /frame 1 came where 2 was due/, (client) => client.send(encodeFrame(DATA, undefined, 1))],
@@ -92,6 +99,22 @@ describe('a call gets an error, and the link stays,', () => {
     ['an unknown operation', 'format', {}, 'ENOTSUP', /no operation "format"/],
     ["an Object's own method", 'constructor', {}, 'ENOTSUP', /no operation/],
     ['a wrong argument', 'read', { path: '/0/0', offset: -1 }, 'EINVAL', /Wrong offset for read/],
+    [
+      'a time-out that would fire at once',
+      'run',
+      { args: ['cat'], cwd: '/', timeoutMs: 2 ** 31 },
+      'EINVAL',
+      /Wrong timeoutMs/,
+    ],
+    [
+      'output past the cap',
+      'run',
+      { args: ['cat'], cwd: '/', maxOutputBytes: 2 ** 40 },
+      'EINVAL',
+      /Wrong maxOutputBytes/,
+    ],
+    ['a variable named with =', 'spawn', { args: ['cat'], cwd: '/', env: { 'A=': '' } }, 'EINVAL', /Wrong env/],
+    ['a NUL in the target of a link', 'symlink', { target: 'a\0', path: '/a' }, 'EINVAL', /Wrong target/],
     ['no arguments', 'stat', undefined, 'EINVAL', /Wrong args for stat/],
   ])('for %s', async (_, op, args, code, reason) => {
     const { clock, signedIn } = setUp();
@@ -112,6 +135,15 @@ describe('a call gets an error, and the link stays,', () => {
     await clock.run(first.stdin.close());
     await clock.advance(100);
     expect((await spawn()).pid).toBe(1);
+  });
+
+  test('for input to a command that may not run, before that input has come', async () => {
+    const { clock, machine, signedIn } = setUp();
+    machine.backend.facts.features.exec = false;
+    const client = await signedIn();
+    client.call(1, 'run', { args: ['cat'], cwd: '/', hasInput: true });
+    await clock.advance(100);
+    expect(client.said(ERROR)).toEqual(goodbye('EACCES', /exec scope/));
   });
 
   test('past the cap on watches', async () => {

@@ -15,6 +15,7 @@ export const systemClock: Clock = {
     const timer = setTimeout(task, delayMs);
     return () => clearTimeout(timer);
   },
-  defer: (task) => void Promise.resolve().then(task),
+  // The second turn lets a reader's credit share a message with the acknowledgement of what it read.
+  defer: (task) => void Promise.resolve().then().then(task),
   random: () => Math.random(),
 };

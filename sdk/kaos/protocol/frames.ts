@@ -9,6 +9,7 @@ export const WELCOME = 2;
 export const GOODBYE = 3;
 export const ACK = 4;
 export const PROBE = 5;
+export const PART = 6;
 // Frames of the session, which are numbered.
 export const CALL = 16;
 export const RESULT = 17;
@@ -58,13 +59,24 @@ function readUint32(bytes: Uint8Array, at: number): number {
   return ((bytes[at]! << 24) | (bytes[at + 1]! << 16) | (bytes[at + 2]! << 8) | bytes[at + 3]!) >>> 0;
 }
 
+export function encodeHeader(
+  type: number,
+  payloadBytes: number,
+  seq: number,
+  call: number,
+  lane: number,
+  into: Bytes = new Uint8Array(HEADER_BYTES),
+): Bytes {
+  writeUint32(into, 0, payloadBytes);
+  into[4] = type;
+  into[5] = lane;
+  writeUint32(into, 6, seq);
+  writeUint32(into, 10, call);
+  return into;
+}
+
 export function encodeFrame(type: number, payload: Uint8Array = NO_BYTES, seq = 0, call = 0, lane = 0): Bytes {
-  const bytes = new Uint8Array(HEADER_BYTES + payload.length);
-  writeUint32(bytes, 0, payload.length);
-  bytes[4] = type;
-  bytes[5] = lane;
-  writeUint32(bytes, 6, seq);
-  writeUint32(bytes, 10, call);
+  const bytes = encodeHeader(type, payload.length, seq, call, lane, new Uint8Array(HEADER_BYTES + payload.length));
   bytes.set(payload, HEADER_BYTES);
   return bytes;
 }

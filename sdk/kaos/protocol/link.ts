@@ -8,19 +8,21 @@ import {
   encodeFrame,
   type Frame,
   GOODBYE,
+  PART,
   PING,
   PONG,
   PROBE,
   protocolError,
 } from './frames.ts';
 import { encodeGoodbye } from './handshake.ts';
+import { PartJoiner } from './parts.ts';
 import type { Message, Transport, TransportListener } from './transport.ts';
 
 const TICK_MS = 1000;
 const PING_AFTER_MS = 5000;
 const ANSWER_WITHIN_MS = 7000;
 /** Small frames share a message up to this size; a larger frame goes alone, and so is not copied again. */
-const SHARED_MESSAGE_BYTES = 16 << 10;
+export const SHARED_MESSAGE_BYTES = 16 << 10;
 
 export interface LinkOwner {
   /** May throw, which ends the link with that reason. */
@@ -36,6 +38,7 @@ export class Link implements TransportListener {
   readonly #transport: Transport;
   readonly #clock: Clock;
   readonly #owner: LinkOwner;
+  readonly #parts = new PartJoiner();
   #outbox: Bytes[] = [];
   #outboxBytes = 0;
   #closed = false;
@@ -53,6 +56,13 @@ export class Link implements TransportListener {
     if (this.#outboxBytes + frame.length > SHARED_MESSAGE_BYTES) this.#flush();
     this.#outboxBytes += frame.length;
     if (this.#outbox.push(frame) === 1) this.#clock.defer(() => this.#flush());
+  }
+
+  /** Sends a large frame whose payload lies apart from its header. */
+  sendJoined(header: Bytes, payload: Uint8Array): void {
+    if (!this.#transport.sendJoined) return this.send(concatBytes([header, payload]));
+    this.#flush();
+    if (!this.#closed) this.#transport.sendJoined(header, payload);
   }
 
   /** Tells the peer why, and closes. */
@@ -75,7 +85,9 @@ export class Link implements TransportListener {
       if (typeof message === 'string') throw protocolError('a text message is neither ping nor pong');
       for (const frame of decodeFrames(message)) {
         if (frame.type === GOODBYE) this.#close(decodeError(frame.payload));
-        if (!this.#closed) this.#owner.onFrame(frame);
+        if (this.#closed) return;
+        this.#owner.onFrame(frame);
+        if (frame.type === PART) for (const whole of this.#parts.add(frame)) this.#owner.onFrame(whole);
       }
     } catch (error) {
       this.sayGoodbye(toKaosError(error));

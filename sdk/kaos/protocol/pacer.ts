@@ -23,7 +23,10 @@ export class Pacer {
   /** Takes one frame's round trip, and the bytes that were acknowledged while it lasted. */
   measure(roundTripMs: number, deliveredBytes: number): void {
     const tookMs = Math.max(roundTripMs, 1);
-    const best = (this.#bestRoundTripMs = Math.min(this.#bestRoundTripMs, tookMs));
+    // So little was under way that no queue of ours was in the figure. If it is longer, so is the route now.
+    const isRouteAlone =
+      this.windowBytes === MIN_WINDOW_BYTES && deliveredBytes <= MIN_WINDOW_BYTES + 2 * MIN_FRAME_BYTES;
+    const best = (this.#bestRoundTripMs = isRouteAlone ? tookMs : Math.min(this.#bestRoundTripMs, tookMs));
     const allowedMs = best + Math.max(best, QUEUE_MS);
     const fitting = deliveredBytes * Math.min(allowedMs / tookMs, MAX_GROWTH_PER_ROUND_TRIP);
     // A small figure without a long queue only shows that there was little to send.

@@ -1,3 +1,4 @@
+import { BYTES, check } from '../arguments.ts';
 import { encodeError, END, FIRST_CREDIT_BYTES, FRAME_COST_BYTES } from './frames.ts';
 import type { Session } from './session.ts';
 
@@ -22,7 +23,7 @@ export class Sender {
     this.#onDone = onDone;
   }
 
-  /** Resolves once the session holds its own copy of the chunk. One write at a time. */
+  /** Resolves once the session holds all of the chunk. One write at a time. */
   async write(chunk: Uint8Array): Promise<void> {
     for (let at = 0; ;) {
       if (this.#stopped) throw this.#stopped.reason;
@@ -48,7 +49,9 @@ export class Sender {
       else {
         const reader = (this.#source = source.getReader());
         if (this.#stopped) await reader.cancel(this.#stopped.reason);
-        for (let next; !(next = await reader.read()).done;) await this.write(next.value);
+        for (let next; !(next = await reader.read()).done;) {
+          await this.write(check('each chunk of data', next.value, BYTES));
+        }
       }
       this.end();
     } catch (error) {

@@ -1,3 +1,4 @@
+import { concatBytes } from '../bytes.ts';
 import type { Clock } from './clock.ts';
 import {
   ACK,
@@ -5,14 +6,17 @@ import {
   CALL,
   DATA,
   encodeFrame,
+  encodeHeader,
   type Frame,
   FRAME_COST_BYTES,
   NO_BYTES,
+  PART,
   PROBE,
   protocolError,
 } from './frames.ts';
-import type { Link } from './link.ts';
+import { type Link, SHARED_MESSAGE_BYTES } from './link.ts';
 import { Pacer } from './pacer.ts';
+import { partsOf } from './parts.ts';
 import { Queue } from './queue.ts';
 
 /** Until this much has come, an acknowledgement waits a moment for a frame to ride with. */
@@ -22,7 +26,10 @@ const ACK_DELAY_MS = 20;
 const SMALL_DATA_BYTES = 2 << 10;
 
 interface Unacked {
+  /** Just the header, if the payload is `borrowed`. */
   frame: Bytes;
+  borrowed: Uint8Array | undefined;
+  payloadBytes: number;
   sentAt: number;
   deliveredBefore: number;
 }
@@ -35,6 +42,7 @@ export class Session {
   /** What the receiving streams may still add to their windows, all together. */
   spareWindowBytes = 32 << 20;
   readonly #clock: Clock;
+  readonly #borrows: boolean;
   #link: Link | undefined;
   #pacer = new Pacer();
   #sent = 0;
@@ -45,8 +53,10 @@ export class Session {
   #bytesToAck = 0;
   #cancelAckTimer: (() => void) | undefined;
 
-  constructor(clock: Clock) {
+  /** With `borrows`, it keeps large payloads and not copies of them, so nobody may write to one again. */
+  constructor(clock: Clock, { borrows = false } = {}) {
     this.#clock = clock;
+    this.#borrows = borrows;
   }
 
   /** The most data to put in one frame. */
@@ -76,10 +86,15 @@ export class Session {
   }
 
   send(type: number, call: number, payload: Uint8Array = NO_BYTES, lane = 0): void {
-    this.#sent = (this.#sent + 1) >>> 0;
-    const unacked = { frame: encodeFrame(type, payload, this.#sent, call, lane), sentAt: 0, deliveredBefore: 0 };
+    const seq = (this.#sent = (this.#sent + 1) >>> 0);
+    const payloadBytes = payload.length;
+    const borrowed = this.#borrows && payloadBytes > SHARED_MESSAGE_BYTES ? payload : undefined;
+    const frame = borrowed
+      ? encodeHeader(type, payloadBytes, seq, call, lane)
+      : encodeFrame(type, payload, seq, call, lane);
+    const unacked = { frame, borrowed, payloadBytes, sentAt: 0, deliveredBefore: 0 };
     this.#unacked.push(unacked);
-    this.unackedBytes += unacked.frame.length + FRAME_COST_BYTES;
+    this.unackedBytes += payloadBytes + FRAME_COST_BYTES;
     this.#ackIfDue();
     this.#transmit(unacked);
   }
@@ -98,7 +113,7 @@ export class Session {
 
   /** Takes a frame from the link, and says whether it is one for layer 3. */
   accept(frame: Frame): boolean {
-    if (frame.type === PROBE) this.#ack();
+    if (frame.type === PROBE || frame.type === PART) this.#ack();
     else if (frame.type === ACK) this.#onAck(frame.seq);
     else if (frame.type < CALL) throw protocolError(`a frame of type ${frame.type} came out of turn`);
     else {
@@ -121,7 +136,14 @@ export class Session {
   #transmit(unacked: Unacked): void {
     unacked.sentAt = this.#clock.now();
     unacked.deliveredBefore = this.#deliveredBytes;
-    this.#link?.send(unacked.frame);
+    const { frame, borrowed, payloadBytes } = unacked;
+    const link = this.#link;
+    if (!link) return;
+    // A long call, or data that was cut for a faster link than this one.
+    if (payloadBytes > 2 * this.frameBytes) {
+      for (const part of partsOf(concatBytes([frame, borrowed ?? NO_BYTES]), this.frameBytes)) link.send(part);
+    } else if (borrowed) link.sendJoined(frame, borrowed);
+    else link.send(frame);
   }
 
   #ackIfDue(): void {
@@ -144,7 +166,7 @@ export class Session {
     let last: Unacked | undefined;
     for (; this.#acked !== seq; this.#acked = (this.#acked + 1) >>> 0) {
       last = this.#unacked.shift()!;
-      const cost = last.frame.length + FRAME_COST_BYTES;
+      const cost = last.payloadBytes + FRAME_COST_BYTES;
       this.unackedBytes -= cost;
       this.#deliveredBytes += cost;
     }

@@ -4,6 +4,8 @@ export type Message = Uint8Array<ArrayBuffer> | string;
 /** The sending half of a socket. Neither method throws, and a sent message is never written to again. */
 export interface Transport {
   send(message: Message): void;
+  /** Sends a large message that is in two pieces, where that spares the copy that would join them. */
+  sendJoined?(head: Uint8Array, tail: Uint8Array): void;
   /** Closes after what was sent. The listener need not be told. */
   close(): void;
 }

@@ -1,4 +1,4 @@
-import { kaosError } from '../errors.ts';
+import { kaosError, toKaosError } from '../errors.ts';
 import type { Clock } from '../protocol/clock.ts';
 import {
   CALL,
@@ -111,7 +111,10 @@ export class Caller {
       this.unanswered++;
       signal?.addEventListener('abort', onAbort);
       session.send(CALL, id, request);
-      if (input) openInput().sendAll(input).catch(cancel);
+      if (input)
+        openInput()
+          .sendAll(input)
+          .catch((error) => cancel(toKaosError(error)));
     });
   }
 

@@ -102,7 +102,7 @@ export class Connection {
     return this.caller!;
   }
 
-  close(error = kaosError('ECONNLOST', 'The connection was closed.')): void {
+  close(error = kaosError('ECANCELED', 'This Kaos is closed.')): void {
     if (this.state === 'closed') return;
     this.#error = error;
     this.#cancelRetry?.();

@@ -4,6 +4,7 @@ import { kaosError } from '../errors.ts';
 import type { Abortable, CommandOptions, FileChange, KaosProcess } from '../kaos.ts';
 import type { Receiver } from '../protocol/receiver.ts';
 import type { ArgsOf, OperationName, ResultOf } from '../protocol/serving/operations.ts';
+import { terminate } from '../terminate.ts';
 import { batchesOf, itemsOf } from './batches.ts';
 import type { CallOptions, Reply } from './caller.ts';
 import type { Connection } from './connection.ts';
@@ -35,17 +36,25 @@ export function remoteBackend(connection: Connection): Backend {
     signal?: AbortSignal,
   ): Promise<KaosProcess> {
     const caller = await connection.ready(signal);
+    signal?.throwIfAborted();
     // The signal covers only the start.
     const starting = new AbortController();
-    const abort = (): void => starting.abort(signal!.reason);
-    signal?.throwIfAborted();
-    signal?.addEventListener('abort', abort);
-    try {
-      const reply = await request(caller, op, args, { signal: starting.signal, outputs: 3 });
-      return remoteProcess(caller, reply, args.name !== undefined);
-    } finally {
-      signal?.removeEventListener('abort', abort);
-    }
+    const isNamed = args.name !== undefined;
+    const started = request(caller, op, args, { signal: starting.signal, outputs: 3 }).then((reply) =>
+      remoteProcess(caller, reply, isNamed),
+    );
+    return new Promise((resolve, reject) => {
+      const abort = (): void => {
+        reject(signal!.reason);
+        if (op === 'attach' || !isNamed) return starting.abort();
+        // Cancelling would only detach from a named process, and leave it running.
+        started
+          .then((process) => terminate(process, 'pty' in args && !!args.pty).then(() => process.dispose()))
+          .catch(() => {});
+      };
+      signal?.addEventListener('abort', abort);
+      started.finally(() => signal?.removeEventListener('abort', abort)).then(resolve, reject);
+    });
   }
 
   /** `admits` cannot cross the wire, so a daemon that serves a RemoteKaos asks it here. */
@@ -76,7 +85,15 @@ export function remoteBackend(connection: Connection): Backend {
     read: async (path, options) => openFile(await call('read', { path }, options, options.versioned ? 2 : 1)),
     readLines: async (path, options) => openFile(await call('readLines', { path }, options, 1)),
 
-    write: async (path, data, options) => (await call('write', { path }, options, 0, data)).result,
+    async write(path, data, options) {
+      try {
+        return (await call('write', { path }, options, 0, data)).result;
+      } catch (error) {
+        // A source that was never read would otherwise stay open.
+        if (data instanceof ReadableStream) data.cancel(error).catch(() => {});
+        throw error;
+      }
+    },
     mkdir: (path, options) => ask('mkdir', { path }, options),
     remove: (path, options) => ask('remove', { path }, options),
     rename: (from, to, options) => ask('rename', { from, to }, options),

@@ -36,6 +36,10 @@ export class RemoteKaos extends OwnedKaos {
   /** Tries once. Rejects with `EAUTH` for a refused token, and with `ECONNREFUSED` where no daemon lets it in. */
   static async connect({ url, token, offlineWaitMs = 60_000, openSocket }: RemoteKaosOptions): Promise<RemoteKaos> {
     check('url', url, ['a ws:// or wss:// address', () => /^wss?:\/\/[^/]/.test(url)]);
+    check('offlineWaitMs', offlineWaitMs, [
+      'from 0 to 2147483647',
+      () => offlineWaitMs >= 0 && offlineWaitMs < 2 ** 31,
+    ]);
     let opened = false;
     const open = async (): Promise<WebSocket> => (openSocket ?? openWebSocket)(url);
     const connection = new Connection({

@@ -94,7 +94,7 @@ export function simulatedMachine(clock, { chunkBytes = () => 1 + clock.below(clo
   };
 
   const backend: any = {
-    facts: { name: 'simulated', features: {}, osEnv: {}, pathClass: 'posix', home: '/', cwd: '/' },
+    facts: { name: 'simulated', features: { exec: true }, osEnv: {}, pathClass: 'posix', home: '/', cwd: '/' },
     stat: async (path) => ({ stSize: contentOf(path).length }),
     listDir: async () => [{ name: 'a', type: 'file' }],
     mkdir: change,

@@ -1,8 +1,12 @@
+import { concatBytes } from '../../../sdk/kaos/bytes.ts';
+
 /** Sockets between clients and `network.host`, in virtual time, which fail in every way that real ones do. */
 export function simulatedNetwork(clock, { latencyMs = 1, bytesPerMs = Infinity } = {}) {
   const network = {
     host: undefined as any,
     offline: false,
+    latencyMs,
+    bytesPerMs,
     /** The odds that a message meets a fault, while any are left. */
     faultOdds: 0,
     faultsLeft: 0,
@@ -38,8 +42,8 @@ export function simulatedNetwork(clock, { latencyMs = 1, bytesPerMs = Infinity }
         (from) => (from.busyUntil = Math.max(from.busyUntil, clock.now()) + clock.pick([300, 3000, 9000, 25_000])),
       ];
       const carry = (from, size, arrive) => {
-        from.busyUntil = Math.max(from.busyUntil, clock.now()) + size / bytesPerMs;
-        clock.after(from.busyUntil - clock.now() + latencyMs, () => from.mute || arrive());
+        from.busyUntil = Math.max(from.busyUntil, clock.now()) + size / network.bytesPerMs;
+        clock.after(from.busyUntil - clock.now() + network.latencyMs, () => from.mute || arrive());
       };
       const transport = (from, to) => ({
         send(message) {
@@ -50,6 +54,9 @@ export function simulatedNetwork(clock, { latencyMs = 1, bytesPerMs = Infinity }
             clock.pick(faults)(from);
           }
           carry(from, message.length, () => to.closed || to.listener.onMessage(message));
+        },
+        sendJoined(head, tail) {
+          this.send(concatBytes([head, tail]));
         },
         close() {
           from.closed = true;

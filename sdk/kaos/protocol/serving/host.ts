@@ -12,6 +12,7 @@ export type { HostLimits };
 
 /** Timers stand still while a machine sleeps, so a far expiry is looked at again this often. */
 const EXPIRY_CHECK_MS = 10_000;
+const SHUTTING_DOWN = kaosError('ECONNLOST', 'The daemon is shutting down.');
 
 /** What a token opens. */
 export interface Grant {
@@ -58,6 +59,7 @@ export class Host {
   readonly #strangers = new Set<Client>();
   readonly #sessions = new Map<string, KeptSession>();
   readonly #endings = new Set<Promise<void>>();
+  #isClosed = false;
 
   constructor(options: HostOptions) {
     this.#options = options;
@@ -93,6 +95,8 @@ export class Host {
       oldest!.link.sayGoodbye(kaosError('ELIMIT', `Over ${strangers} connections are waiting to sign in.`));
     }
 
+    if (this.#isClosed) link.sayGoodbye(SHUTTING_DOWN);
+
     let greeted = false;
     return {
       onClose: (reason) => link.onClose(reason),
@@ -106,10 +110,10 @@ export class Host {
 
   /** Closes every link, and resolves once every session's work and unnamed processes have ended. */
   async close(): Promise<void> {
-    const error = kaosError('ECONNLOST', 'The daemon is shutting down.');
-    for (const { link } of this.#strangers) link.sayGoodbye(error);
+    this.#isClosed = true;
+    for (const { link } of this.#strangers) link.sayGoodbye(SHUTTING_DOWN);
     for (const kept of this.#sessions.values()) {
-      kept.client?.link.sayGoodbye(error);
+      kept.client?.link.sayGoodbye(SHUTTING_DOWN);
       this.#endSession(kept);
     }
     await Promise.all(this.#endings);

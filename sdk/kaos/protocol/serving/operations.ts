@@ -1,9 +1,10 @@
 // The one table of operations. The client takes its types from here, and none of the code.
 import * as z from 'zod';
+import { ARGS, COUNT, ENV, FILE_MODE, OPTIONS, PATH, type Rule, TERMINAL_SIZE } from '../../arguments.ts';
 import type { OpenFile } from '../../backend.ts';
 import { concatBytes } from '../../bytes.ts';
 import { kaosError } from '../../errors.ts';
-import type { KaosProcess, SpawnOptions } from '../../kaos.ts';
+import type { Env, KaosProcess, SpawnOptions } from '../../kaos.ts';
 import { jsonLines } from './json-lines.ts';
 import type { ServedCall } from './served-call.ts';
 
@@ -27,26 +28,27 @@ function operation<Shape extends z.ZodRawShape, Result>(
 
 const streaming: typeof operation = (shape, run) => ({ ...operation(shape, run), streams: true });
 
+/** Other clients than ours have checked nothing, so the rules of the interface hold here too. */
+const ruled = <Value>([expected, accepts]: Rule): z.ZodCustom<Value, Value> =>
+  z.custom<Value>(accepts, `Expected ${expected}`);
+
 const path = z.string();
+const text = ruled<string>(PATH);
 const flag = z.boolean().optional();
-const count = z.int().min(0).optional();
-const size = { cols: z.int().min(1), rows: z.int().min(1) };
+const count = ruled<number>(COUNT).optional();
+const size = { cols: ruled<number>(TERMINAL_SIZE), rows: ruled<number>(TERMINAL_SIZE) };
 /** The number of the `spawn` or `attach` call that gave the process. */
 const handle = z.int();
+// JSON has no undefined, so null unsets.
+const variable = z
+  .string()
+  .nullish()
+  .transform((value) => value ?? undefined);
 const command = {
-  args: z.array(z.string()).min(1),
+  args: ruled<string[]>(ARGS),
   cwd: path,
-  // JSON has no undefined, so null unsets.
-  env: z
-    .record(
-      z.string(),
-      z
-        .string()
-        .nullish()
-        .transform((value) => value ?? undefined),
-    )
-    .optional(),
-  timeoutMs: z.number().min(0).optional(),
+  env: z.record(z.string(), variable).pipe(ruled<Env>(ENV)).optional(),
+  timeoutMs: ruled<number>(OPTIONS.timeoutMs!).optional(),
 };
 
 function sendFile({ size, offset, bytes }: OpenFile, call: ServedCall): { size: number; offset: number } {
@@ -83,6 +85,10 @@ function sendProcess(process: KaosProcess, options: SpawnOptions, call: ServedCa
 }
 
 async function wholeInput(call: ServedCall): Promise<Uint8Array> {
+  // The backend would refuse too, but only once the input had filled our memory.
+  if (!call.backend.facts.features.exec) {
+    throw kaosError('EACCES', 'This token lacks the exec scope, or the daemon is read-only.');
+  }
   const input = call.input();
   const chunks: Uint8Array[] = [];
   for (let chunk, size = 0; (chunk = await input.read()); chunks.push(chunk)) {
@@ -107,7 +113,7 @@ export const operations = {
     return { size, offset };
   }),
   readLines: streaming(
-    { path, startLine: z.int().optional(), maxLines: count, utf16: flag },
+    { path, startLine: ruled<number>(OPTIONS.startLine!).optional(), maxLines: count, utf16: flag },
     async ({ path, ...options }, call) =>
       sendFile(await call.backend.readLines(path, { ...options, signal: call.signal }), call),
   ),
@@ -124,23 +130,23 @@ export const operations = {
   rename: operation({ from: path, to: path, overwrite: flag }, ({ from, to, overwrite }, { backend, signal }) =>
     backend.rename(from, to, { overwrite, signal }),
   ),
-  chmod: operation({ path, mode: z.int().min(0).max(0o7777) }, ({ path, mode }, { backend, signal }) =>
+  chmod: operation({ path, mode: ruled<number>(FILE_MODE) }, ({ path, mode }, { backend, signal }) =>
     backend.chmod(path, mode, { signal }),
   ),
-  symlink: operation({ target: path, path }, ({ target, path }, { backend, signal }) =>
+  symlink: operation({ target: text, path }, ({ target, path }, { backend, signal }) =>
     backend.symlink(target, path, { signal }),
   ),
 
   glob: streaming(
-    { path, pattern: z.string(), caseSensitive: flag, gitignore: flag },
+    { path, pattern: text, caseSensitive: flag, gitignore: flag },
     ({ path, pattern, ...options }, call) =>
       sendBatches(call.backend.glob(path, pattern, { ...options, signal: call.signal }), call),
   ),
   grep: streaming(
     {
       path,
-      pattern: z.string(),
-      glob: z.string().optional(),
+      pattern: text,
+      glob: text.optional(),
       ignoreCase: flag,
       fixed: flag,
       context: count,
@@ -157,7 +163,7 @@ export const operations = {
   }),
 
   run: streaming(
-    { ...command, hasInput: flag, maxOutputBytes: count },
+    { ...command, hasInput: flag, maxOutputBytes: ruled<number>(OPTIONS.maxOutputBytes!).optional() },
     async ({ args, hasInput, ...options }, call) => {
       call.claim('processes');
       const input = hasInput ? await wholeInput(call) : undefined;
@@ -168,14 +174,14 @@ export const operations = {
     },
   ),
   spawn: streaming(
-    { ...command, pty: z.object(size).optional(), name: z.string().optional() },
+    { ...command, pty: z.object(size).optional(), name: text.optional() },
     async ({ args, ...options }, call) => {
       call.claim('processes');
       const process = await call.backend.spawn(args, { ...options, signal: call.signal });
       return sendProcess(process, options, call);
     },
   ),
-  attach: streaming({ name: z.string() }, async ({ name }, call) => {
+  attach: streaming({ name: text }, async ({ name }, call) => {
     call.claim('processes');
     return sendProcess(await call.backend.attach(name, { signal: call.signal }), { name }, call);
   }),

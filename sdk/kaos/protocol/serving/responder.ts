@@ -22,7 +22,7 @@ export class Responder implements CallContext {
   readonly #running = new Set<Promise<void>>();
 
   constructor(backend: Backend, clock: Clock, limits: HostLimits) {
-    this.session = new Session(clock);
+    this.session = new Session(clock, { borrows: true });
     this.backend = backend;
     this.processes = new HeldProcesses(clock);
     this.limits = limits;
