@@ -4,13 +4,14 @@ import type { Abortable, Env } from '../../sdk/kaos/kaos.ts';
 import { errorAbout } from '../machine/file-errors.ts';
 import { glob } from '../machine/glob/walk.ts';
 import { grep, ripgrepArguments } from '../machine/grep.ts';
+import { plainGrep } from '../machine/plain-grep.ts';
 import { ProcessTable } from '../machine/processes/process-table.ts';
-import { listDir, mkdir, remove, rename, stat } from './entries.ts';
+import { Tasks } from '../machine/tasks.ts';
+import { listDir, mkdir, realpath, remove, rename, stat } from './entries.ts';
 import { withSlashes } from './paths.ts';
 import { ProcessGroups } from './processes/groups.ts';
 import { localLaunch } from './processes/launch.ts';
 import { read, readLines } from './read.ts';
-import { Tasks } from '../machine/tasks.ts';
 import { watch } from './watch.ts';
 import { write } from './write.ts';
 
@@ -22,13 +23,7 @@ function about<Result>(path: string, { signal }: Abortable, work: Promise<Result
   });
 }
 
-/** The packaged ripgrep is an optional dependency of its own package; without it, the machine's is used. */
-async function ripgrepPath(): Promise<string> {
-  const { rgPath } = await import('@vscode/ripgrep').catch(() => ({ rgPath: 'rg' }));
-  return rgPath;
-}
-
-export function createLocalBackend(facts: Facts, baseEnv: Env): Backend {
+export function createLocalBackend(facts: Facts, baseEnv: Env, ripgrep: string | undefined): Backend {
   const groups = new ProcessGroups();
   const table = new ProcessTable(localLaunch(baseEnv, groups));
   const tasks = new Tasks();
@@ -36,7 +31,7 @@ export function createLocalBackend(facts: Facts, baseEnv: Env): Backend {
   const backend: Backend = {
     facts,
     stat: (path, options) => about(path, options, stat(path, options)),
-    realpath: (path, options) => about(path, options, fs.realpath(path).then(withSlashes)),
+    realpath: (path, options) => about(path, options, realpath(path)),
     readlink: (path, options) => about(path, options, fs.readlink(path).then(withSlashes)),
     listDir: (path, options) => about(path, options, listDir(path)),
     read: (path, options) => about(path, options, read(path, options)),
@@ -51,9 +46,10 @@ export function createLocalBackend(facts: Facts, baseEnv: Env): Backend {
     symlink: (target, path, options) => about(path, options, fs.symlink(target, path)),
 
     glob: (path, pattern, options) => glob(backend, path, pattern, options),
-    async *grep(path, pattern, options) {
-      yield* grep(backend, [await ripgrepPath(), ...ripgrepArguments(pattern, options)], path, options);
-    },
+    grep: (path, pattern, options) =>
+      ripgrep
+        ? grep(backend, [ripgrep, ...ripgrepArguments(pattern, options)], path, options)
+        : plainGrep(backend, path, pattern, options),
     watch: (path, options) =>
       tasks.watch(options.signal, (signal) => about(path, options, watch(path, { ...options, signal }))),
 

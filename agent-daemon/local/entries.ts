@@ -1,16 +1,26 @@
 // Calls on directory entries, as opposed to content.
-import type { Dirent } from 'node:fs';
+import * as callbacks from 'node:fs';
 import * as fs from 'node:fs/promises';
+import { promisify } from 'node:util';
 import type { DirEntry, StatResult } from '../../sdk/kaos/kaos.ts';
 import { errorAbout, fileError, hasCode } from '../machine/file-errors.ts';
 import { PathLocks } from '../machine/path-locks.ts';
-import { IS_WINDOWS, realEntryPath } from './paths.ts';
+import { IS_WINDOWS, realEntryPath, withSlashes } from './paths.ts';
 
 /** Shared by every LocalKaos in the process, as the files are. */
 export const locks = new PathLocks();
 
+// Every confined call takes these, and their callback forms cost less than those of `fs/promises`.
+const nativeRealpath = promisify(callbacks.realpath.native);
+const statOfTarget = promisify(callbacks.stat);
+const statOfEntry = promisify(callbacks.lstat);
+
+export function realpath(path: string): Promise<string> {
+  return nativeRealpath(path).then(withSlashes);
+}
+
 export async function stat(path: string, { followSymlinks = true }): Promise<StatResult> {
-  const stats = await (followSymlinks ? fs.stat(path) : fs.lstat(path));
+  const stats = await (followSymlinks ? statOfTarget(path) : statOfEntry(path));
   return {
     stMode: stats.mode,
     stIno: stats.ino,
@@ -25,7 +35,7 @@ export async function stat(path: string, { followSymlinks = true }): Promise<Sta
   };
 }
 
-function typeOf(entry: Dirent): DirEntry['type'] {
+function typeOf(entry: callbacks.Dirent): DirEntry['type'] {
   if (entry.isFile()) return 'file';
   if (entry.isDirectory()) return 'directory';
   return entry.isSymbolicLink() ? 'symlink' : 'other';

@@ -26,15 +26,20 @@ export class LocalKaos extends OwnedKaos {
   /** Rejects with `ENOENT` or `ENOTDIR` for a bad `cwd`, and with `KaosShellNotFoundError` on Windows without Git Bash. */
   static async create(options: LocalKaosOptions = {}): Promise<LocalKaos> {
     const { cwd = '.', env = process.env } = checkOptions(options);
+    // Its program is an optional dependency.
+    const ripgrep = await import('@vscode/ripgrep').then(
+      ({ rgPath }) => rgPath,
+      () => undefined,
+    );
     const facts: Facts = {
       name: 'local',
-      features: { write: true, exec: true, pty: hasTerminals(), ripgrep: true, nativeWatch: true },
+      features: { write: true, exec: true, pty: hasTerminals(), ripgrep: !!ripgrep, nativeWatch: true },
       osEnv: await detectEnvironmentFromNode(env),
       pathClass: IS_WINDOWS ? 'win32' : 'posix',
       home: withSlashes((!IS_WINDOWS && env.HOME) || homedir()),
       cwd: withSlashes(resolve(cwd)),
     };
-    const kaos = new LocalKaos(createLocalBackend(facts, env));
+    const kaos = new LocalKaos(createLocalBackend(facts, env, ripgrep));
     await kaos.chdir(facts.cwd);
     return kaos;
   }

@@ -92,6 +92,8 @@ export class StagingFile implements Content {
         // In this order, since a change of owner clears the set-id bits.
         if (own.uid !== old.uid || own.gid !== old.gid) await this.#handle.chown(old.uid, old.gid);
         await this.#handle.chmod(old.mode & 0o7777);
+        // Or a power cut could leave neither content.
+        await this.#handle.datasync();
       }
       await rename(this.#path, target);
     } catch (error) {
