@@ -43,7 +43,7 @@ async function files(kaos, dir) {
 }
 
 async function watch(kaos, dir) {
-  let made;
+  let made: Promise<void> | undefined;
   for await (const batch of kaos.watch('.', { recursive: false, onReady: () => (made = kaos.mkdir('new')) })) {
     expect(batch).toEqual([{ type: 'create', path: `${dir}/new` }]);
     await made;

@@ -26,10 +26,10 @@ beforeAll(() => {
 });
 afterAll(() => api?.close());
 
-const namesOf = (path) => exported[path].map(({ name }) => name).sort();
+const namesOf = (path): string[] => exported[path].map(({ name }) => name).sort();
 
 test('the exports are those on record', async () => {
-  const lines = Object.keys(exported)
+  const lines: string[] = Object.keys(exported)
     .filter((path) => path !== 'kaos-sdk')
     .flatMap((path) => exported[path].map(({ name, kind }) => `${path} ${kind} ${name}\n`));
   await expect(lines.sort().join('')).toMatchFileSnapshot('exports.txt');
