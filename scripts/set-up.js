@@ -57,6 +57,8 @@ function run(command) {
   process.exit(1);
 }
 
+// As `prepare` it is part of an install, or of `npx kaos-daemon`, which must not rebuild the IDE under a running daemon.
+const mayInstall = !process.argv.includes('--no-install');
 // The warnings would be about the system's Node, on which the tools do not run.
-if (!isInstalled()) run('npm install --include=dev --no-save --no-audit --no-fund --loglevel=error');
+if (mayInstall && !isInstalled()) run('npm install --include=dev --no-save --no-audit --no-fund --loglevel=error');
 if (!isBuilt()) run('npm run build');
