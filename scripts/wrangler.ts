@@ -15,7 +15,7 @@ const SETTINGS = {
 };
 
 export function spawnWrangler(args: string[], options: SpawnOptions): ChildProcess {
-  return spawn(process.execPath, [WRANGLER, ...args], { ...options, env: { ...options.env, ...SETTINGS } });
+  return spawn(process.execPath, [WRANGLER, ...args], { ...options, env: { ...SETTINGS, ...options.env } });
 }
 
 /** Starts `wrangler dev` on loopback. `url` rejects if it exits before it listens. */
