@@ -1,4 +1,4 @@
-import type { FinishReason, ReplyFacts } from './provider.ts';
+import { type FinishReason, type ReplyFacts, wasCutOff } from './provider.ts';
 import type { TokenUsage } from './usage.ts';
 
 /**
@@ -120,9 +120,7 @@ export class APIProviderQuotaExhaustedError extends APIStatusError {
 
 /** Whether the same request may succeed later. */
 export function isRetryableGenerateError(error: unknown): boolean {
-  if (error instanceof APIEmptyResponseError) {
-    return error.finishReason !== 'filtered' && error.finishReason !== 'truncated';
-  }
+  if (error instanceof APIEmptyResponseError) return !wasCutOff(error);
   if (error instanceof APIStatusError) {
     if (error.kind === 'rate_limit') return error.shouldRetry ?? true;
     const isTransient = [408, 409, 429].includes(error.statusCode) || error.statusCode >= 500;

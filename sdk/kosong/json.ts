@@ -34,3 +34,10 @@ export function mergeDeep(base: object = {}, extra: JsonObject = {}): JsonObject
 export function unlessEmpty<T>(list: T[]): T[] | undefined {
   return list.length > 0 ? list : undefined;
 }
+
+/** JSON in which each lone surrogate is U+FFFD. `JSON.stringify` only escapes them, and servers refuse the escape. */
+export function toWellFormedJson(body: object): string {
+  const json = JSON.stringify(body);
+  if (!json.includes('\\ud')) return json;
+  return json.replace(/\\(?:\\|ud[89a-f]..)/g, (escape) => (escape.length > 2 ? '\ufffd' : escape));
+}

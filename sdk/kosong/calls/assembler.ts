@@ -19,6 +19,7 @@ export class Assembler {
   readonly #early = new Map<ToolCallPart['index'], string>();
   /** Each id in the conversation, with the last suffix tried for it. */
   #ids: Map<string, number> | undefined;
+  #hasAnswer = false;
 
   constructor(provider: ChatProvider, history: readonly Message[]) {
     const origin = { vendor: provider.name, wire: provider.name, model: provider.modelName, ...provider.origin };
@@ -30,6 +31,7 @@ export class Assembler {
   add(part: StreamedMessagePart): StreamedMessagePart | undefined {
     if (part.type === 'tool_call_part') return this.#extendCall(part);
     if (part.type === 'function') return this.#openCall(part);
+    this.#hasAnswer ||= isAnswer(part);
     const { content } = this.message;
     const last = content.at(-1);
     if (!last || !mergeInPlace(last, part)) content.push({ ...part });
@@ -42,7 +44,7 @@ export class Assembler {
     const facts = { id, usage, finishReason, rawFinishReason, traceId };
     const { content, toolCalls } = this.message;
     const canResume = finishReason === 'paused' && content.some((part) => part.extras);
-    if (toolCalls.length === 0 && !content.some(isAnswer) && !canResume) throw emptyReply(content, facts);
+    if (toolCalls.length === 0 && !this.#hasAnswer && !canResume) throw emptyReply(content, facts);
     return { ...facts, message: this.message };
   }
 
@@ -57,10 +59,11 @@ export class Assembler {
     return { ...call, ...(index !== undefined && { index }), toolCallId: call.id };
   }
 
-  #extendCall({ index, argumentsPart }: ToolCallPart): ToolCallPart | undefined {
+  #extendCall(part: ToolCallPart): ToolCallPart | undefined {
+    const { index, argumentsPart } = part;
     const call = this.#callsByIndex.get(index);
     if (!call) return void this.#early.set(index, (this.#early.get(index) ?? '') + (argumentsPart ?? ''));
-    if (argumentsPart) call.arguments = (call.arguments ?? '') + argumentsPart;
+    if (argumentsPart) mergeInPlace(call, part);
     return index === undefined
       ? { type: 'tool_call_part', argumentsPart, toolCallId: call.id }
       : { type: 'tool_call_part', argumentsPart, index, toolCallId: call.id };

@@ -1,7 +1,7 @@
 import { batchesOf } from '../batches.ts';
 import { parseJson } from '../json.ts';
 import type { Message, StreamedMessagePart, Tool, ToolCall } from '../message.ts';
-import type { ChatProvider, GenerateOptions, GenerateResult } from '../provider.ts';
+import { type ChatProvider, type GenerateOptions, type GenerateResult, wasCutOff } from '../provider.ts';
 import { Assembler } from './assembler.ts';
 
 /** A callback that returns a promise is awaited. One that throws ends the request with its error. */
@@ -50,11 +50,7 @@ export function activeTools(tools: readonly Tool[]): readonly Tool[] {
 }
 
 /** False for a call that the end of the reply cut off, and for one that the provider says not to run. */
-export function isRunnable(
-  call: ToolCall,
-  { finishReason, rawFinishReason }: Pick<GenerateResult, 'finishReason' | 'rawFinishReason'>,
-): boolean {
-  if (rawFinishReason === 'schema_enforcement_failed') return false;
-  const wasCut = finishReason === 'truncated' || finishReason === 'filtered';
-  return !wasCut || parseJson(call.arguments ?? '') !== undefined;
+export function isRunnable(call: ToolCall, result: Pick<GenerateResult, 'finishReason' | 'rawFinishReason'>): boolean {
+  if (result.rawFinishReason === 'schema_enforcement_failed') return false;
+  return !wasCutOff(result) || parseJson(call.arguments ?? '') !== undefined;
 }

@@ -1,6 +1,7 @@
 import { APIContextOverflowError, APIProviderQuotaExhaustedError, APIProviderRateLimitError } from '../errors.ts';
 import { APIRequestTooLargeError, APIStatusError } from '../errors.ts';
 import { isObject, type JsonObject, parseJson } from '../json.ts';
+import type { Redact } from './headers.ts';
 
 const QUOTA_CODE = /insufficient_quota|exceeded_current_quota|billing_error|balance_exhausted|spend_limit/;
 const QUOTA_TEXT =
@@ -24,8 +25,6 @@ const HINTS: Readonly<Record<number, string>> = {
   401: 'Check the API key.',
   404: 'Check the model name and baseUrl.',
 };
-
-export type Redact = (text: string) => string;
 
 /** The start of a text, on one line. Of an HTML page, its title. */
 export function excerpt(text: string, redact: Redact): string {

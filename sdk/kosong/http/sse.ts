@@ -1,45 +1,69 @@
+import { malformedResponse } from '../errors.ts';
+
+const MAX_EVENT_MIB = 32;
 const MAX_STRAY_CHARS = 65_536;
 
+export interface SseParser {
+  feed: (piece: string) => void;
+  /** Ends the last event. Gives the lines after it that are not SSE, such as an HTML page or a bare JSON error. */
+  finish: () => string;
+}
+
+function fieldValue(text: string, afterColon: number, end: number): string {
+  return text.slice(text[afterColon] === ' ' ? afterColon + 1 : afterColon, end);
+}
+
 /**
- * Server-sent events, less the ids and most names, which no wire needs. It is ours because a general parser would be a
- * tenth of the bundle, and would discard the one thing that explains a failure: text that is no event.
+ * Server-sent events, less the ids, which no wire needs. It is ours because eventsource-parser is four times the size,
+ * and discards the one thing that explains a failure: text that is no event.
  */
-export class SseParser {
-  /** The lines since the last event that are not SSE, such as an HTML page or a bare JSON error. */
-  stray = '';
-  /** How much has come since the last event. */
-  pendingChars = 0;
-  /** The event at hand is named `error`. */
-  isError = false;
-  readonly #onData: (data: string) => void;
-  #line = '';
-  #data = '';
-  #endedInCr = false;
+export function createSseParser(onEvent: (data: string, name: string) => void): SseParser {
+  let unfinishedLine = '';
+  let data = '';
+  let name = '';
+  let stray = '';
+  let charsSinceEvent = 0;
+  let endedInCr = false;
 
-  constructor(onData: (data: string) => void) {
-    this.#onData = onData;
+  /** It takes positions, since cutting out each line first makes the parser a quarter slower. */
+  function takeLine(text: string, start = 0, end = text.length): void {
+    if (end > start && text[end - 1] === '\r') end--;
+    if (start === end) {
+      if (data) {
+        onEvent(data, name);
+        stray = '';
+        charsSinceEvent = 0;
+      }
+      data = name = '';
+    } else if (text.startsWith('data:', start)) {
+      const value = fieldValue(text, start + 'data:'.length, end);
+      data = data ? `${data}\n${value}` : value;
+    } else if (text.startsWith('event:', start)) name = fieldValue(text, start + 'event:'.length, end);
+    else if (stray.length < MAX_STRAY_CHARS) stray += text.slice(start, end).replace(/^(id|retry)?:.*/s, '');
   }
 
-  feed(piece: string): void {
-    let text = this.#endedInCr && piece[0] === '\n' ? piece.slice(1) : piece;
-    this.#endedInCr = piece.endsWith('\r');
-    if (text.includes('\r')) text = text.replace(/\r\n?/g, '\n');
-    this.pendingChars += text.length;
-    let start = 0;
+  function feed(piece: string): void {
+    if (!piece) return;
+    let start = endedInCr && piece[0] === '\n' ? 1 : 0;
+    endedInCr = piece.endsWith('\r');
+    const text = piece.includes('\r') ? piece.replace(/\r(?!\n)/g, '\n') : piece;
+    charsSinceEvent += text.length;
     for (let end; (end = text.indexOf('\n', start)) >= 0; start = end + 1) {
-      const line = this.#line + text.slice(start, end);
-      this.#line = '';
-      if (line.startsWith('data:')) {
-        const value = line.slice(line[5] === ' ' ? 6 : 5);
-        this.#data = this.#data ? `${this.#data}\n${value}` : value;
-      } else if (!line && this.#data) {
-        const data = this.#data;
-        this.#data = this.stray = '';
-        this.pendingChars = text.length - end;
-        this.#onData(data);
-      } else if (line.startsWith('event:')) this.isError = line.slice(6).trim() === 'error';
-      else if (!/^(id|retry)?(:|$)/.test(line) && this.stray.length < MAX_STRAY_CHARS) this.stray += line;
+      if (unfinishedLine) takeLine(unfinishedLine + text.slice(start, end));
+      else takeLine(text, start, end);
+      unfinishedLine = '';
     }
-    this.#line += text.slice(start);
+    unfinishedLine += text.slice(start);
+    if (charsSinceEvent > MAX_EVENT_MIB << 20) {
+      throw malformedResponse(`The server sent an event of over ${MAX_EVENT_MIB} MiB.`);
+    }
   }
+
+  function finish(): string {
+    takeLine(unfinishedLine);
+    takeLine('');
+    return stray;
+  }
+
+  return { feed, finish };
 }

@@ -1,5 +1,5 @@
 import { invalidRequest } from '../errors.ts';
-import type { HeaderLayer } from '../http/exchange.ts';
+import type { HeaderLayer } from '../http/headers.ts';
 import type { GenerateOptions } from '../provider.ts';
 import { GEMINI, vertexBaseUrl, vertexTrait } from '../vendors/google.ts';
 import { genaiWire } from '../wires/genai/wire.ts';

@@ -3,9 +3,10 @@ import { repairHistory } from '../history/repair.ts';
 import { legalToolName } from '../history/tool-calls.ts';
 import { placeTools } from '../history/tools.ts';
 import { validateHistory } from '../history/validate.ts';
-import { Exchange, type HeaderLayer, toWellFormedJson, type Transport } from '../http/exchange.ts';
-import { ReplyStream } from '../http/reply-stream.ts';
-import { omit } from '../json.ts';
+import { send, type Transport } from '../http/exchange.ts';
+import type { HeaderLayer } from '../http/headers.ts';
+import { streamReply } from '../http/reply-stream.ts';
+import { omit, toWellFormedJson } from '../json.ts';
 import type { Message, MessageOrigin, Tool } from '../message.ts';
 import { type ChatProvider, clampCompletionTokens, type ContextUse, type GenerateOptions } from '../provider.ts';
 import type { ProviderType, StreamedMessage, ThinkingEffort } from '../provider.ts';
@@ -63,7 +64,7 @@ export abstract class HttpChatProvider<Options extends ProviderOptions> implemen
       headers: [{ 'content-type': 'application/json' }, headers, ...credentials],
       body: json,
     };
-    return new ReplyStream(await new Exchange(request, this.transport(options)).send(), this.#wire, realNames);
+    return streamReply(await send(request, this.transport(options)), this.#wire, realNames);
   }
 
   withThinking(effort: ThinkingEffort): this {
@@ -109,7 +110,7 @@ export abstract class HttpChatProvider<Options extends ProviderOptions> implemen
   #prepare(system: string, tools: readonly Tool[], history: readonly Message[], options: GenerateOptions): Prepared {
     validateHistory(history);
     const { responseFormat, toolChoice: choice } = options;
-    const rules = { ...this.#wire.rules(this.modelName), origin: this.origin };
+    const rules = { ...this.#wire.rules(this.modelName, this.thinkingEffort), origin: this.origin };
     try {
       const placed = placeTools(tools, history, rules);
       const { path, body, headers } = this.#wire.build({

@@ -11,6 +11,7 @@ import type { Wire } from '../wires/wire.ts';
 import { HttpChatProvider } from './http-provider.ts';
 import { joinUrl, type ProviderOptions } from './options.ts';
 
+/** Unconfirmed: Moonshot's own client names no such address. */
 const MESSAGES_BASE_URL = 'https://api.moonshot.ai/anthropic';
 
 /** Options for Kimi. */

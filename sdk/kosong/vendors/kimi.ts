@@ -13,7 +13,7 @@ import type { ResponsesTrait } from '../wires/responses/wire.ts';
 import type { WireRequest } from '../wires/wire.ts';
 
 const name = 'kimi';
-export const KIMI_HOSTS = ['api.moonshot.ai', 'api.moonshot.cn', 'api.kimi.com'];
+export const KIMI_HOSTS = ['api.moonshot.ai', 'api.moonshot.cn', 'api.kimi.com', 'api.kimi.ai'];
 const toolName = /^[a-z_][\w-]{0,63}$/i;
 
 function profileOf(model: string): KimiProfile | undefined {

@@ -1,6 +1,6 @@
 import { type JsonObject, mergeDeep, omit } from '../json.ts';
 import type { ContentPart, Message, ToolCall } from '../message.ts';
-import type { FinishReason, ThinkingEffort } from '../provider.ts';
+import { type FinishReason, type ThinkingEffort, wasCutOff } from '../provider.ts';
 import type { Reply, WireRequest } from './wire.ts';
 
 export const PLAIN_TOOL_NAME = /^[\w-]{1,64}$/;
@@ -51,14 +51,14 @@ export function inWrittenOrder({ content, toolCalls }: Message): (ContentPart | 
 
 export type FinishReasons = Readonly<Record<string, FinishReason>>;
 
-export function setFinishReason(reply: Reply, raw: string, reasons: FinishReasons): void {
-  reply.rawFinishReason = raw;
-  reply.finishReason = Object.hasOwn(reasons, raw) ? reasons[raw] : undefined;
+export function setFinishReason({ facts }: Reply, raw: string, reasons: FinishReasons): void {
+  facts.rawFinishReason = raw;
+  facts.finishReason = Object.hasOwn(reasons, raw) ? reasons[raw]! : 'other';
 }
 
 /** A call that the model finished without arguments has `{}`. One that was cut off must not look runnable. */
 export function fillEmptyArguments(reply: Reply, calls: Iterable<{ index: number; hasArguments?: boolean }>): void {
-  if (reply.finishReason === 'truncated' || reply.finishReason === 'filtered') return;
+  if (wasCutOff(reply.facts)) return;
   for (const { index, hasArguments } of calls) {
     if (!hasArguments) reply.parts.push({ type: 'tool_call_part', argumentsPart: '{}', index });
   }

@@ -1,8 +1,7 @@
 import type { HistoryRules } from '../history/rules.ts';
 import type { JsonObject } from '../json.ts';
 import type { Message, StreamedMessagePart, Tool } from '../message.ts';
-import type { FinishReason, GenerateOptions, ThinkingEffort } from '../provider.ts';
-import type { TokenUsage } from '../usage.ts';
+import type { GenerateOptions, ReplyFacts, ThinkingEffort } from '../provider.ts';
 
 /** All that goes into a request, with the history repaired and the tools placed. */
 export interface WireRequest extends Pick<GenerateOptions, 'responseFormat' | 'toolChoice'> {
@@ -28,11 +27,7 @@ export interface BuiltRequest {
 export interface Reply {
   /** The decoder appends, and the stream takes away. */
   readonly parts: StreamedMessagePart[];
-  id?: string;
-  usage?: TokenUsage;
-  rawFinishReason?: string;
-  /** Left undefined for a word that the wire does not know. */
-  finishReason?: FinishReason;
+  readonly facts: ReplyFacts;
   /** The wire's closing event has come. */
   isClosed?: boolean;
   /** An error body that ends the stream. */
@@ -43,7 +38,7 @@ export interface Decoder {
   /** Takes one event. Those that it does not know, it skips. */
   decode(event: object): void;
   /** Called after a complete stream, for what had to wait. */
-  end?(): void;
+  end(): void;
 }
 
 export type WireRules = Omit<HistoryRules, 'origin'>;
@@ -54,7 +49,9 @@ export interface Wire {
   vendor: string;
   /** The header for the API key. By default the key is a bearer token. */
   keyHeader?: string;
-  rules(model: string): WireRules;
+  /** `[DONE]` is its closing event. Proxies add that to other wires too, even after a cut. */
+  closesWithDone?: boolean;
+  rules(model: string, effort: ThinkingEffort | null): WireRules;
   build(request: WireRequest): BuiltRequest;
   createDecoder(reply: Reply): Decoder;
 }

@@ -70,7 +70,7 @@ for (const [wireName, wire] of Object.entries(WIRES)) {
   const { pieces } = WORKLOADS.text;
   const fetch = fetchOf(wireName, wire.text(pieces));
   const all = { floor: () => floor(fetch, wire.deltaOf), ...(await peersOn(wireName, fetch, wire.deltaOf)) };
-  const { floor: floorMs, ...peers } = await race(all, checkFor(pieces), { clock: cpuMs, rounds: 5, warmUps: 1 });
+  const { floor: floorMs, ...peers } = await race(all, checkFor(pieces), { clock: cpuMs, rounds: 3, warmUps: 1 });
   const beside = listed(peers, '×', (ms) => ms / floorMs);
   report(`${wireName}, 50,000 deltas: best peer`, Math.min(...Object.values<number>(peers)) / floorMs, '× floor', {
     beside,

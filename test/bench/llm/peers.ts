@@ -1,4 +1,5 @@
-// Each peer streams one reply through the given `fetch`, and gives its text.
+// Each peer streams one reply through the given `fetch`, and gives its text. The vendors' SDKs take their fastest
+// route, the bare events, and so assemble no message.
 import Anthropic from '@anthropic-ai/sdk';
 import { GoogleGenAI } from '@google/genai';
 import OpenAI from 'openai';
@@ -23,17 +24,17 @@ export async function peersOn(wire: string, fetch, deltaOf) {
   const options = { apiKey, baseURL, fetch };
   const { sdk, aiModel, piApi } = {
     chat: {
-      sdk: () => new OpenAI(options).chat.completions.stream({ model: 'm', messages }),
+      sdk: () => new OpenAI(options).chat.completions.create({ model: 'm', messages, stream: true }),
       aiModel: createOpenAI(options).chat('m'),
       piApi: 'openai-completions',
     },
     messages: {
-      sdk: () => new Anthropic(options).messages.stream({ model: 'm', messages, max_tokens: 1 }),
+      sdk: () => new Anthropic(options).messages.create({ model: 'm', messages, max_tokens: 1, stream: true }),
       aiModel: createAnthropic(options)('claude-haiku-4-5'),
       piApi: 'anthropic-messages',
     },
     responses: {
-      sdk: () => new OpenAI(options).responses.stream({ model: 'm', input: 'x' }),
+      sdk: () => new OpenAI(options).responses.create({ model: 'm', input: 'x', stream: true }),
       aiModel: createOpenAI(options).responses('m'),
       piApi: 'openai-responses',
     },

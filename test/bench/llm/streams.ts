@@ -59,7 +59,7 @@ export const WIRES = {
       ...asJson(pieces).map((piece) => chatChunk({ tool_calls: [{ index: 0, function: { arguments: piece } }] })),
       chatChunk({}, 'tool_calls'),
     ],
-    deltaOf: ({ choices: [{ delta }] }) => delta.content ?? delta.tool_calls?.[0].function.arguments,
+    deltaOf: ({ choices }) => choices[0].delta.content ?? choices[0].delta.tool_calls?.[0].function.arguments,
   },
   messages: {
     type: 'anthropic',
@@ -112,16 +112,17 @@ export const WIRES = {
       geminiChunk({ functionCall: {} }, 'STOP'),
     ],
     deltaOf({ candidates }) {
-      const [part] = candidates[0].content.parts;
+      const part = candidates[0].content.parts[0];
       return part.text ?? part.functionCall.partialArgs?.[0].stringValue;
     },
   },
 };
 
-/** A `fetch` that answers with `events` from memory, in reads of 16 KiB. */
+/** A `fetch` that answers with `events` from memory, in reads of 16 KiB. Gemini ends its lines with CRLF. */
 export function fetchOf(wire: string, events) {
+  const eol = wire === 'genai' ? '\r\n' : '\n';
   const lines = events.map(
-    (event) => `${event.type ? `event: ${event.type}\n` : ''}data: ${JSON.stringify(event)}\n\n`,
+    (event) => `${event.type ? `event: ${event.type}${eol}` : ''}data: ${JSON.stringify(event)}${eol}${eol}`,
   );
   const bytes = new TextEncoder().encode(lines.join('') + (wire === 'chat' ? 'data: [DONE]\n\n' : ''));
   return async () => {

@@ -1,6 +1,19 @@
 import { ChatProviderError, createUserMessage, generate, isRetryableGenerateError } from 'kaos-sdk/kosong';
 import { describe, expect, test, vi } from 'vitest';
-import { chatDelta, failureOf, HI, KEY, mock, refusal, REPLIES, sent, sse, STAT, WIRE_TYPES } from '../support.ts';
+import {
+  chatDelta,
+  failureOf,
+  geminiParts,
+  HI,
+  KEY,
+  mock,
+  refusal,
+  REPLIES,
+  sent,
+  sse,
+  STAT,
+  WIRE_TYPES,
+} from '../support.ts';
 
 describe('bad input', () => {
   const encode = (chars) => new TextEncoder().encode(chars);
@@ -60,6 +73,21 @@ describe('bad input', () => {
         JSON.stringify([failures.map((error) => [error, error.message, error.stack]), mock(type).provider]),
       ).not.toContain(KEY);
     });
+  });
+
+  test.for(['anthropic', 'openai_responses', 'google-genai'])("a proxy's [DONE] hides no cut on %s", async (type) => {
+    expect((await failureOf(type, [...REPLIES[type].slice(0, type === 'anthropic' ? -2 : -1), '[DONE]'])).kind).toBe(
+      'connection',
+    );
+  });
+
+  test.for(['$.p.q', '$.list[5]'])("Vertex's argument path %s does not fit, and is a typed error", async (jsonPath) => {
+    const partialArgs = [
+      { jsonPath: '$.p', stringValue: 'x' },
+      { jsonPath, numberValue: 1 },
+    ];
+    const events = [geminiParts([{ functionCall: { name: 'stat', partialArgs, willContinue: true } }], 'STOP')];
+    expect((await failureOf('vertexai', events)).message).toMatch(/path in a tool call/);
   });
 
   test('an event that never ends is refused at the cap, and the stream is closed', async () => {

@@ -126,6 +126,10 @@ describe('Kimi', () => {
     expect(mock(type, [], config).provider.origin.vendor).toBe('kimi');
   });
 
+  test.for(['api.moonshot.ai', 'api.moonshot.cn', 'api.kimi.com', 'api.kimi.ai'])('%s is a host of Kimi', (host) => {
+    expect(mock('openai', [], { baseUrl: `https://${host}/v1` }).provider).toBeInstanceOf(KimiChatProvider);
+  });
+
   test('classifyKimiQuotaError tells an empty balance from throttling', () => {
     const failure = (type) => ({ status: 429, message: 'no', error: { type } });
     expect(classifyKimiQuotaError(failure('exceeded_current_quota_error'))).toBeInstanceOf(

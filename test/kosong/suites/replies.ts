@@ -11,6 +11,7 @@ import {
   geminiParts,
   HI,
   MODELS,
+  PNG,
   REPLIES,
   replyTo,
   responsesEvents,
@@ -100,6 +101,71 @@ describe('replies', () => {
       '[DONE]',
     ];
     expect((await replyTo('openai', events)).message.toolCalls).toEqual([call('c', 'stat', '{"p":1}'), call('c_2')]);
+  });
+
+  test.for([
+    [
+      'whole calls that share an index and have no id',
+      [chatCall(0, '', 'stat', '{"p":1}'), chatCall(0, '', 'stat', '{"p":2}')],
+      ['{"p":1}', '{"p":2}'],
+    ],
+    [
+      'a name that comes with every piece',
+      [chatCall(0, 'c', 'stat', '{"p":{}'), chatCall(0, '', 'stat', ',"q":{}}'), chatCall(0, '', 'stat', '')],
+      ['{"p":{},"q":{}}'],
+    ],
+    [
+      'a new id on every piece',
+      [
+        chatCall(0, 'a', 'stat', '{"p"'),
+        chatCall(1, 'b', 'stat', '{}'),
+        chatCall(0, 'c', null, ':1'),
+        chatCall(0, 'd', null, '}'),
+      ],
+      ['{"p":1}', '{}'],
+    ],
+  ] as const)('chat sorts out %s', async ([, events, expected]) => {
+    const { message } = await replyTo('openai', [...events, '[DONE]']);
+    expect(message.toolCalls.map((one) => one.arguments)).toEqual(expected);
+  });
+
+  test.for(WIRE_TYPES)('%s skips keep-alives, whatever they hold', async (type) => {
+    const noise = 'event: ping\ndata: alive\n\ndata:  \n\nevent: error\n\nid: 1\nretry: 5\n\n';
+    expect(await replyTo(type, noise + sse(REPLIES[type]))).toEqual(await replyTo(type, REPLIES[type]));
+  });
+
+  test('an empty read between the halves of a line end changes nothing', async () => {
+    const reads = ['data: {"choices":\r', '', '\ndata: [{"delta":{"content":"x"},"finish_reason":"stop"}]}\r\n\r\n'];
+    const body = new ReadableStream({
+      pull: (c) => (reads.length > 0 ? c.enqueue(new TextEncoder().encode(reads.shift())) : c.close()),
+    });
+    expect((await replyTo('openai', () => new Response(body))).message.content).toEqual([text('x')]);
+  });
+
+  test('response.done ends a Responses stream too', async () => {
+    const events = REPLIES.openai_responses.with(-1, { ...REPLIES.openai_responses.at(-1), type: 'response.done' });
+    expect(await replyTo('openai_responses', events)).toMatchObject({
+      finishReason: 'completed',
+      usage: { output: 9 },
+    });
+  });
+
+  test("nulls in Gemini's parts count as absent", async () => {
+    const parts = [
+      { text: null, inlineData: { mimeType: 'image/png', data: 'AAAA' } },
+      { text: null, functionCall: { id: null, name: 'stat', args: null, partialArgs: null } },
+    ];
+    const { message } = await replyTo('google-genai', [geminiParts(parts, 'STOP')]);
+    expect(message).toMatchObject({ content: [PNG], toolCalls: [call('call_1')] });
+  });
+
+  test('a Vertex call stays open while one of its strings goes on', async () => {
+    const piece = (stringValue, willContinue?) => [{ jsonPath: '$.p', stringValue, willContinue }];
+    const { message } = await replyTo('vertexai', [
+      geminiParts([{ functionCall: { name: 'stat', partialArgs: piece('a', true) } }]),
+      geminiParts([{ functionCall: { partialArgs: piece('b') } }], 'STOP'),
+    ]);
+    expect(message.toolCalls[0].arguments).toBe('{"p":"ab"}');
   });
 
   test("Claude's thinking and server blocks go back unchanged and in order", async () => {

@@ -1,6 +1,6 @@
-import { createToolMessage, createUserMessage, generate } from 'kaos-sdk/kosong';
+import { createAssistantMessage, createToolMessage, createUserMessage, generate } from 'kaos-sdk/kosong';
 import { describe, expect, test } from 'vitest';
-import { bodyOf, call, calling, deepFreeze, HI, media, mock, PNG, STAT } from '../support.ts';
+import { bodyOf, call, calling, deepFreeze, HI, media, mock, PNG, sent, STAT, text } from '../support.ts';
 
 describe('requests', () => {
   const adaptive = { type: 'adaptive', display: 'summarized' };
@@ -128,6 +128,22 @@ describe('requests', () => {
     await generate(capped, '', [STAT], HI, {}, { toolChoice: { name: 'stat' }, responseFormat });
     expect(requests[0].body).toMatchObject(fields);
     expect([capped.constructor, provider.maxCompletionTokens]).toEqual([provider.constructor, undefined]);
+  });
+
+  test("the caller's betas join those that the body needs", async () => {
+    const defaultHeaders = { 'Anthropic-Beta': 'mine' };
+    const { headers } = await sent('anthropic', { model: 'claude-haiku-4-5', thinkingEffort: 'low', defaultHeaders });
+    expect(headers['anthropic-beta']).toBe('interleaved-thinking-2025-05-14,mine');
+  });
+
+  test.for([
+    ['off', [], 'assistant'],
+    ['low', [], 'user'],
+    ['off', [{ type: 'think', think: 'a', encrypted: 's' }], 'user'],
+  ] as const)('Claude gets a prefill only without thinking (%#)', async ([thinkingEffort, thoughts, lastRole]) => {
+    const history = [...HI, createAssistantMessage([...thoughts, text('It is')])];
+    const { messages } = await bodyOf('anthropic', { model: 'claude-haiku-4-5', thinkingEffort, history });
+    expect(messages.at(-1).role).toBe(lastRole);
   });
 
   test('a forced tool turns budget thinking off, and is auto where a model cannot be forced', async () => {

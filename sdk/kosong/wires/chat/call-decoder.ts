@@ -1,4 +1,6 @@
 import { malformedResponse } from '../../errors.ts';
+import { parseJson } from '../../json.ts';
+import { wasCutOff } from '../../provider.ts';
 import { fillEmptyArguments } from '../common.ts';
 import type { Reply } from '../wire.ts';
 
@@ -16,9 +18,12 @@ interface Call {
   id?: string;
   name?: string;
   hasArguments?: boolean;
+  /** Its name came with a complete JSON object. */
+  cameWhole?: boolean;
   /** Arguments that wait for the name. */
   held: string;
-  previous?: Call;
+  /** The call that those arguments continue if no name ever comes. */
+  continues?: Call;
 }
 
 /** Sorts the fragments of tool calls, which every server cuts and labels in its own way. */
@@ -42,6 +47,7 @@ export class CallDecoder {
     if (!name) return;
     call.name = name;
     call.hasArguments = call.held !== '';
+    call.cameWhole = call.held.endsWith('}') && parseJson(call.held) !== undefined;
     this.#reply.parts.push({
       type: 'function',
       id: call.id ?? `call_${call.index + 1}`,
@@ -53,10 +59,10 @@ export class CallDecoder {
   }
 
   end(): void {
-    for (const { name, id, held, previous } of this.#calls) {
+    for (const { name, held, continues } of this.#calls) {
       if (name || !held) continue;
-      if (!id && previous) this.#extend(previous, held);
-      else if (this.#reply.finishReason !== 'truncated') throw malformedResponse('A tool call came without a name.');
+      if (continues) this.#extend(continues, held);
+      else if (!wasCutOff(this.#reply.facts)) throw malformedResponse('A tool call came without a name.');
     }
     const named = this.#calls.filter((call) => call.name);
     fillEmptyArguments(this.#reply, named);
@@ -70,23 +76,25 @@ export class CallDecoder {
 
   /** A new id opens a call, even at an index in use. Without an id, a fragment goes by index, else to the latest. */
   #callFor({ index, id, function: fields }: CallFragment): Call {
-    const current = index == null ? this.#calls.at(-1) : this.#byIndex.get(index);
+    const latest = this.#calls.at(-1);
+    const current = index == null ? latest : this.#byIndex.get(index);
     if (!id) {
-      const opensAnother = index == null && fields?.name && current?.name;
-      return current && !opensAnother ? current : this.#open(index);
+      if (!current) return this.#open(index, latest);
+      // Some servers repeat the name with each piece, and others label whole calls by nothing but their names.
+      const opensAnother = fields?.name && (index == null ? current.name : current.cameWhole && fields.arguments);
+      return opensAnother ? this.#open(index) : current;
     }
     if (current?.id === id) return current;
     const key = `${index}:${id}`;
     const isUnlabelled = current && !current.id && !current.name;
-    const call = this.#byIndexAndId.get(key) ?? (isUnlabelled ? current : this.#open(index));
+    const call = this.#byIndexAndId.get(key) ?? (isUnlabelled ? current : this.#open(index, current));
     call.id = id;
     this.#byIndexAndId.set(key, call);
     return call;
   }
 
-  #open(serverIndex: CallFragment['index']): Call {
-    const last = this.#calls.at(-1);
-    const call = { index: this.#calls.length, held: '', previous: last?.name ? last : last?.previous };
+  #open(serverIndex: CallFragment['index'], previous?: Call): Call {
+    const call = { index: this.#calls.length, held: '', continues: previous?.name ? previous : previous?.continues };
     this.#calls.push(call);
     if (serverIndex != null) this.#byIndex.set(serverIndex, call);
     return call;

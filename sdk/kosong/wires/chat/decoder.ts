@@ -82,10 +82,10 @@ export class ChatDecoder implements Decoder {
 
   decode(chunk: Chunk): void {
     const reply = this.#reply;
-    reply.id ||= chunk.id || undefined;
+    reply.facts.id ||= chunk.id || null;
     const choice = chunk.choices?.[0];
     const usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage;
-    if (usage) reply.usage = toUsage(usage);
+    if (usage) reply.facts.usage = toUsage(usage);
     if (chunk.x_groq?.error) reply.failure = chunk.x_groq;
     if (!choice || choice.index) return;
     if (choice.delta) this.#decodeDelta(choice.delta);

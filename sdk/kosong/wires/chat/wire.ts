@@ -13,6 +13,7 @@ export function chatWire(trait: ChatTrait): Wire {
   return {
     name: 'chat',
     vendor: trait.name,
+    closesWithDone: true,
     rules: (model) => rulesFor(model, trait),
     build: (request) => ({ path: '/chat/completions', body: buildBody(request, trait) }),
     createDecoder: (reply) => new ChatDecoder(reply),

@@ -3,7 +3,7 @@ import type { ContentPart, ToolCall } from '../../message.ts';
 import { splitUsage, type TokenUsage } from '../../usage.ts';
 import { type FinishReasons, setFinishReason } from '../common.ts';
 import type { Decoder, Reply } from '../wire.ts';
-import { applyPartialArg, type PartialArg } from './partial-args.ts';
+import { applyPartialArg, keepPartialArg, type PartialArg } from './partial-args.ts';
 
 interface Usage {
   promptTokenCount?: number;
@@ -16,13 +16,14 @@ interface Usage {
 interface FunctionCall {
   id?: string;
   name?: string;
-  args?: JsonObject;
-  partialArgs?: PartialArg[];
+  args?: JsonObject | null;
+  partialArgs?: PartialArg[] | null;
   willContinue?: boolean;
 }
 
+/** Proxies send null for what Google leaves out. */
 interface Part {
-  text?: string;
+  text?: string | null;
   thought?: boolean;
   thoughtSignature?: string;
   functionCall?: FunctionCall;
@@ -66,7 +67,7 @@ export class GenaiDecoder implements Decoder {
   readonly #reply: Reply;
   #calls = 0;
   /** A call whose arguments are still streaming. */
-  #openCall: { call: ToolCall; args: JsonObject } | undefined;
+  #openCall: { call: ToolCall; args: JsonObject; partialArgs: PartialArg[] } | undefined;
   #continuationToken: string | undefined;
 
   constructor(reply: Reply) {
@@ -75,13 +76,11 @@ export class GenaiDecoder implements Decoder {
 
   decode({ responseId, candidates, promptFeedback, usageMetadata: usage }: Chunk): void {
     const reply = this.#reply;
-    reply.id ??= responseId;
+    reply.facts.id ??= responseId ?? null;
     // Vertex sends `usageMetadata` without counts until the end.
-    if (usage?.promptTokenCount ?? usage?.candidatesTokenCount) reply.usage = toUsage(usage);
-    if (promptFeedback?.blockReason) {
-      reply.rawFinishReason = promptFeedback.blockReason;
-      reply.finishReason = 'filtered';
-    }
+    if (usage?.promptTokenCount ?? usage?.candidatesTokenCount) reply.facts.usage = toUsage(usage);
+    if (promptFeedback?.blockReason)
+      Object.assign(reply.facts, { rawFinishReason: promptFeedback.blockReason, finishReason: 'filtered' });
     const candidate = candidates?.[0];
     if (!candidate || candidate.index) return;
     const parts = candidate.content?.parts;
@@ -92,7 +91,8 @@ export class GenaiDecoder implements Decoder {
   }
 
   end(): void {
-    const { parts, finishReason } = this.#reply;
+    const { parts } = this.#reply;
+    const { finishReason } = this.#reply.facts;
     if (finishReason === 'completed') this.#closeCall();
     // Otherwise it was cut off, and must not look runnable.
     else if (this.#openCall) parts.push(this.#openCall.call);
@@ -105,7 +105,7 @@ export class GenaiDecoder implements Decoder {
     if (functionCall) return this.#decodeCall(functionCall, thoughtSignature);
     if (text === '' && !thoughtSignature) return;
     let decoded: ContentPart | undefined;
-    if (text !== undefined) decoded = thought ? { type: 'think', think: text } : { type: 'text', text };
+    if (text != null) decoded = thought ? { type: 'think', think: text } : { type: 'text', text };
     else if (inlineData && !thought) decoded = toMedia(inlineData);
     if (decoded && thoughtSignature) decoded.extras = { thoughtSignature };
     if (decoded) this.#reply.parts.push(decoded);
@@ -113,21 +113,24 @@ export class GenaiDecoder implements Decoder {
     else if (Object.keys(part).length > 0) this.#reply.parts.push({ type: 'text', text: '', extras: { part } });
   }
 
-  #decodeCall({ id, name, args = {}, partialArgs = [], willContinue }: FunctionCall, thoughtSignature?: string): void {
+  #decodeCall({ id, name, args, partialArgs, willContinue }: FunctionCall, thoughtSignature?: string): void {
     if (name) {
       this.#closeCall();
-      this.#openCall = { call: { type: 'function', id: id || `call_${++this.#calls}`, name, arguments: null }, args };
+      const call: ToolCall = { type: 'function', id: id || `call_${++this.#calls}`, name, arguments: null };
+      this.#openCall = { call, args: args ?? {}, partialArgs: [] };
     }
     const open = this.#openCall;
     if (!open) return;
     if (thoughtSignature) open.call.extras = { thoughtSignature };
-    for (const arg of partialArgs) applyPartialArg(open.args, arg);
-    if (!willContinue) this.#closeCall();
+    for (const arg of partialArgs ?? []) keepPartialArg(open.partialArgs, arg);
+    if (!willContinue && !partialArgs?.some((arg) => arg.willContinue)) this.#closeCall();
   }
 
   #closeCall(): void {
     const open = this.#openCall;
-    if (open) this.#reply.parts.push({ ...open.call, arguments: JSON.stringify(open.args) });
+    if (!open) return;
+    for (const arg of open.partialArgs) applyPartialArg(open.args, arg);
+    this.#reply.parts.push({ ...open.call, arguments: JSON.stringify(open.args) });
     this.#openCall = undefined;
   }
 }

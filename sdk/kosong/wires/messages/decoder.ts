@@ -74,7 +74,7 @@ export class MessagesDecoder implements Decoder {
       case 'content_block_stop':
         return this.#stop(event.index);
       case 'message_start':
-        this.#reply.id = event.message?.id;
+        this.#reply.facts.id = event.message?.id ?? null;
         // A reply that resumes a server's program has its blocks here, whole.
         for (const [index, block] of event.message?.content?.entries() ?? []) {
           this.#start(index, block);
@@ -154,8 +154,9 @@ export class MessagesDecoder implements Decoder {
   #note(usage: Usage | undefined, stopReason: string | null | undefined): void {
     if (stopReason) setFinishReason(this.#reply, stopReason, FINISH_REASONS);
     if (!usage) return;
-    const known = this.#reply.usage ?? emptyUsage();
-    this.#reply.usage = {
+    const { facts } = this.#reply;
+    const known = facts.usage ?? emptyUsage();
+    facts.usage = {
       inputOther: usage.input_tokens ?? known.inputOther,
       inputCacheRead: usage.cache_read_input_tokens ?? known.inputCacheRead,
       inputCacheCreation: usage.cache_creation_input_tokens ?? known.inputCacheCreation,

@@ -4,14 +4,14 @@ import type { JsonSchema } from '../../message.ts';
 import type { ClaudeProfile } from '../../models/claude.ts';
 import type { WireRequest } from '../wire.ts';
 
-/** How one vendor differs on the Messages wire. What it leaves out is as at Anthropic. */
+/** How one vendor speaks the Messages wire. */
 export interface MessagesTrait {
   /** Goes into `origin.vendor`. */
   name: string;
   headers?: Record<string, string>;
-  profile?(model: string): ClaudeProfile;
+  profile(model: string): ClaudeProfile;
   /** The fields that set the thinking effort. */
-  thinking?(request: WireRequest): JsonObject;
+  thinking(request: WireRequest, profile: ClaudeProfile, maxTokens: number): JsonObject;
   /** Turns with calls need a thinking block, even an empty one. */
   requiresThinking?(request: WireRequest): boolean;
   toolName?: RegExp;

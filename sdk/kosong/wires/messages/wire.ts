@@ -1,13 +1,12 @@
 import { type JsonObject, mergeDeep, unlessEmpty } from '../../json.ts';
 import { isCommonImage } from '../../media.ts';
-import { CLAUDE_PROFILES, type ClaudeProfile, NEWEST_CLAUDE } from '../../models/claude.ts';
-import { findProfile } from '../../models/profile.ts';
+import type { ClaudeProfile } from '../../models/claude.ts';
+import type { ThinkingEffort } from '../../provider.ts';
 import { flattenRoot } from '../../schema/root.ts';
 import { toAnthropicOutputSchema } from '../../schema/strict.ts';
 import { appendLine, forcesTool, JSON_INSTRUCTION, PLAIN_TOOL_NAME, withKwargs, withoutSampling } from '../common.ts';
 import type { BuiltRequest, Wire, WireRequest, WireRules } from '../wire.ts';
 import { MessagesDecoder } from './decoder.ts';
-import { claudeThinking } from './thinking.ts';
 import type { MessagesTrait } from './trait.ts';
 import { isThinkingBlock, lowerTurns, type Turn } from './turns.ts';
 
@@ -21,18 +20,16 @@ export function messagesWire(trait: MessagesTrait): Wire {
     name: 'messages',
     vendor: trait.name,
     keyHeader: 'x-api-key',
-    rules: (model) => rulesFor(model, trait),
+    rules: (model, effort) => rulesFor(model, effort ?? 'off', trait),
     build: (request) => build(request, trait),
     createDecoder: (reply) => new MessagesDecoder(reply),
   };
 }
 
-function profileOf(model: string, trait: MessagesTrait): ClaudeProfile {
-  return trait.profile?.(model) ?? findProfile(CLAUDE_PROFILES, model) ?? NEWEST_CLAUDE;
-}
-
-function rulesFor(model: string, trait: MessagesTrait): WireRules {
+function rulesFor(model: string, effort: ThinkingEffort, trait: MessagesTrait): WireRules {
   const isClaude = CLAUDE.test(model);
+  // A prefill and thinking do not go together, whether that is asked for or stands in the prefill.
+  const takesPrefill = trait.profile(model).takesPrefill && effort === 'off';
   return {
     signedBy: isClaude ? CLAUDE : undefined,
     takesThinking: (part) => !!part.encrypted || (!isClaude && !!part.think),
@@ -43,7 +40,8 @@ function rulesFor(model: string, trait: MessagesTrait): WireRules {
     takesSystemTurns: false,
     alternates: true,
     // A turn that paused in a server's tool goes on when it is sent back last.
-    takesPrefill: ({ content }) => !!(profileOf(model, trait).takesPrefill || content.at(-1)?.extras?.block),
+    takesPrefill: ({ content }) =>
+      !!content.at(-1)?.extras?.block || (!!takesPrefill && !content.some((part) => part.type === 'think')),
   };
 }
 
@@ -70,7 +68,7 @@ function addEmptyThinking(turns: Turn[]): void {
 
 function build(request: WireRequest, trait: MessagesTrait): BuiltRequest {
   const { model, responseFormat } = request;
-  const profile = profileOf(model, trait);
+  const profile = trait.profile(model);
   const maxTokens = Math.min(request.maxTokens ?? Infinity, profile.maxOutputTokens);
   const prompt = responseFormat?.type === 'json_object' ? appendLine(request.system, JSON_INSTRUCTION) : request.system;
   const system = /\S/.test(prompt) ? [{ type: 'text', text: prompt }] : [];
@@ -82,7 +80,7 @@ function build(request: WireRequest, trait: MessagesTrait): BuiltRequest {
   const turns = lowerTurns(request.history);
   if (trait.requiresThinking?.(request)) addEmptyThinking(turns);
 
-  let thinking = trait.thinking?.(request) ?? claudeThinking(request, profile, maxTokens);
+  let thinking = trait.thinking(request, profile, maxTokens);
   const mode = (mergeDeep(thinking, request.kwargs).thinking as { type?: string } | undefined)?.type;
   const betas = mode === 'enabled' && profile.usesBudget ? ['interleaved-thinking-2025-05-14'] : [];
   const isBound = profile.bindsSignatures && CLAUDE.test(model);

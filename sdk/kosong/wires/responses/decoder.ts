@@ -53,8 +53,10 @@ interface ItemState {
   index: number;
   isOpen?: boolean;
   isDone?: boolean;
-  /** What has streamed of its text or arguments. */
-  streamed: string;
+  /** Some of its text has streamed. */
+  hasText?: boolean;
+  /** What has streamed of its arguments. */
+  pieces: string[];
   summaryIndex?: number;
   extras?: Extras;
   /** For reasoning: the number of calls before it. */
@@ -111,19 +113,20 @@ export class ResponsesDecoder implements Decoder {
       case 'response.output_item.done':
         return this.#finish(this.#stateOf(event), event.item);
       case 'response.created':
-        this.#reply.id = event.response?.id;
+        this.#reply.facts.id = event.response?.id ?? null;
         return;
       case 'response.failed':
-        this.#reply.failure = event.response?.error ?? { message: 'the response failed' };
-        return;
       case 'response.completed':
       case 'response.incomplete':
-        return this.#close(event.response, event.type.slice('response.'.length));
+        return this.#close(event.type.slice('response.'.length), event.response);
+      // The Codex backend's word.
+      case 'response.done':
+        return this.#close('completed', event.response);
     }
   }
 
   end(): void {
-    const calls = this.#calls.map(({ index, streamed }) => ({ index, hasArguments: streamed !== '' }));
+    const calls = this.#calls.map(({ index, pieces }) => ({ index, hasArguments: pieces.length > 0 }));
     fillEmptyArguments(this.#reply, calls);
   }
 
@@ -132,7 +135,7 @@ export class ResponsesDecoder implements Decoder {
     const known = this.#items.get(output_index ?? id);
     // Some servers put every item at the same position.
     if (known && !(known.isDone && type === 'response.output_item.added')) return known;
-    const state = { index: output_index ?? this.#items.size, streamed: '' };
+    const state = { index: output_index ?? this.#items.size, pieces: [] };
     this.#items.set(output_index ?? id, state);
     if (id !== undefined) this.#items.set(id, state);
     return state;
@@ -164,30 +167,29 @@ export class ResponsesDecoder implements Decoder {
   #text(state: ItemState, text: string | undefined): void {
     if (!text) return;
     const { extras } = state;
-    state.streamed ||= text;
-    this.#hasSpoken = true;
+    state.hasText = this.#hasSpoken = true;
     this.#reply.parts.push(extras ? { type: 'text', text, extras } : { type: 'text', text });
   }
 
   #think(state: ItemState, text: string | undefined, summaryIndex?: number): void {
     if (!text) return;
-    const startsParagraph = state.streamed && state.summaryIndex !== summaryIndex;
-    state.streamed ||= text;
+    const startsParagraph = state.hasText && state.summaryIndex !== summaryIndex;
+    state.hasText = true;
     state.summaryIndex = summaryIndex;
     this.#reply.parts.push({ type: 'think', think: startsParagraph ? `\n\n${text}` : text });
   }
 
   #arguments(state: ItemState, argumentsPart: string | undefined): void {
     if (!argumentsPart) return;
-    state.streamed += argumentsPart;
+    state.pieces.push(argumentsPart);
     this.#reply.parts.push({ type: 'tool_call_part', argumentsPart, index: state.index });
   }
 
   /** Some servers stream none of the arguments, or only their start. */
-  #finishArguments(state: ItemState, whole = ''): void {
-    const { streamed } = state;
-    if (whole.length > streamed.length && whole.startsWith(streamed))
-      this.#arguments(state, whole.slice(streamed.length));
+  #finishArguments(state: ItemState, whole: string | undefined): void {
+    const chars = state.pieces.reduce((sum, piece) => sum + piece.length, 0);
+    if (whole && whole.length > chars && whole.startsWith(state.pieces.join('')))
+      this.#arguments(state, whole.slice(chars));
   }
 
   #finish(state: ItemState, item: Item): void {
@@ -197,10 +199,10 @@ export class ResponsesDecoder implements Decoder {
     const { parts } = this.#reply;
     if (item.type === 'function_call') this.#finishArguments(state, item.arguments);
     else if (item.type === 'message') {
-      if (!state.streamed) this.#text(state, item.content?.map((part) => part.text ?? part.refusal).join(''));
+      if (!state.hasText) this.#text(state, item.content?.map((part) => part.text ?? part.refusal).join(''));
     } else if (item.type === 'reasoning') {
       const texts = unlessEmpty(item.summary ?? []) ?? item.content ?? [];
-      if (!state.streamed) texts.forEach(({ text }, index) => this.#think(state, text, index));
+      if (!state.hasText) texts.forEach(({ text }, index) => this.#think(state, text, index));
       if (item.encrypted_content) this.#sign(state, item);
       else this.#unsigned.set(item.id, state);
     } else if (item.type === 'image_generation_call') {
@@ -217,12 +219,13 @@ export class ResponsesDecoder implements Decoder {
     this.#reply.parts.push({ type: 'think', think: '', encrypted: encrypted_content ?? '', extras });
   }
 
-  #close(response: Snapshot, outcome: string): void {
+  #close(outcome: string, response: Snapshot = {}): void {
     const reply = this.#reply;
     reply.isClosed = true;
-    reply.id = response.id ?? reply.id;
-    if (response.usage) reply.usage = toUsage(response.usage);
-    if (response.status === 'failed') reply.failure = response.error ?? { message: 'the response failed' };
+    reply.facts.id = response.id ?? reply.facts.id;
+    if (response.usage) reply.facts.usage = toUsage(response.usage);
+    if (outcome === 'failed' || response.status === 'failed')
+      reply.failure = response.error ?? { message: 'the response failed' };
     setFinishReason(reply, response.incomplete_details?.reason ?? response.status ?? outcome, FINISH_REASONS);
     // Positions here can differ from those in the stream, so an item is new only if nothing of its kind has come.
     const isNew = { message: !this.#hasSpoken, function_call: this.#calls.length === 0, reasoning: !this.#hasReasoned };
@@ -231,7 +234,7 @@ export class ResponsesDecoder implements Decoder {
       const state = item.id === undefined ? undefined : this.#items.get(item.id);
       if (unsigned) this.#sign(unsigned, item, true);
       else if (state || isNew[item.type as keyof typeof isNew]) {
-        this.#finish(state ?? { index: -1 - this.#calls.length, streamed: '' }, item);
+        this.#finish(state ?? { index: -1 - this.#calls.length, pieces: [] }, item);
       }
     }
   }

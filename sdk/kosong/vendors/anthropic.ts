@@ -1,19 +1,21 @@
-import type { JsonObject } from '../../json.ts';
-import type { ClaudeProfile } from '../../models/claude.ts';
-import { forcesTool, levelOf } from '../common.ts';
-import type { WireRequest } from '../wire.ts';
+import type { JsonObject } from '../json.ts';
+import { CLAUDE_PROFILES, type ClaudeProfile, NEWEST_CLAUDE } from '../models/claude.ts';
+import { findProfile } from '../models/profile.ts';
+import { forcesTool, levelOf } from '../wires/common.ts';
+import type { MessagesTrait } from '../wires/messages/trait.ts';
+import type { WireRequest } from '../wires/wire.ts';
 
 const MIN_BUDGET_TOKENS = 1024;
 /** Other levels get the largest budget. */
 const BUDGET_TOKENS: Readonly<Record<string, number>> = { minimal: 1024, low: 1024, medium: 4096, high: 32_000 };
 const DISABLED = { thinking: { type: 'disabled' } };
 
-export function effortConfig(effort: string | undefined): JsonObject | undefined {
+function effortConfig(effort: string | undefined): JsonObject | undefined {
   return effort ? { output_config: { effort } } : undefined;
 }
 
 /** The fields that make a Claude think with this effort, in the one mode that it takes. */
-export function claudeThinking(request: WireRequest, profile: ClaudeProfile, maxTokens: number): JsonObject {
+function claudeThinking(request: WireRequest, profile: ClaudeProfile, maxTokens: number): JsonObject {
   const { effort } = request;
   if (!effort || profile.thinks === 'never') return {};
   if (effort === 'off' && profile.thinks === 'optional') return DISABLED;
@@ -27,3 +29,11 @@ export function claudeThinking(request: WireRequest, profile: ClaudeProfile, max
   const takesLevel = level && profile.takesEffortToo && profile.efforts?.includes(level);
   return { thinking: { type: 'enabled', budget_tokens: budget }, ...(takesLevel && effortConfig(level)) };
 }
+
+export const ANTHROPIC: MessagesTrait = {
+  name: 'anthropic',
+  // Without it Anthropic refuses requests from a page.
+  headers: { 'anthropic-dangerous-direct-browser-access': 'true' },
+  profile: (model) => findProfile(CLAUDE_PROFILES, model) ?? NEWEST_CLAUDE,
+  thinking: claudeThinking,
+};
