@@ -1,5 +1,6 @@
 // Every other run of this suite is on Node 24, from source, with every optional dependency.
 import { RemoteKaos } from 'kaos-sdk/kaos';
+import { beforeEach, describe } from 'vitest';
 import { conformance } from '../kaos/conformance/index.ts';
 import startSshd from '../support/fixtures/sshd.ts';
 import { binOf, installConsumer, newFolder, onNode, SECRET, serve, tarball } from './support.ts';
@@ -14,9 +15,14 @@ async function connect(npmFlags, daemonFlags = []) {
 }
 
 conformance('the installed daemon on Node 20', () => connect([]));
-conformance('the same without optional dependencies', () => connect(['--omit=optional']));
+
+describe('without optional dependencies', () => {
+  beforeEach(({ task, skip }) => skip(task.suite!.name === 'terminals', 'there are none, as installed.test.ts checks'));
+  conformance('the installed daemon on Node 20', () => connect(['--omit=optional']));
+});
+
 conformance(
-  'the same with --ssh',
+  'the installed daemon on Node 20, with --ssh',
   async () => {
     const sshd = await startSshd();
     const { kaos, stop } = await connect([], [newFolder(), ...sshd.value.daemonArgs]);
