@@ -1,4 +1,4 @@
-import { truncateSync } from 'node:fs';
+import { appendFileSync, truncateSync } from 'node:fs';
 import { codingTools } from 'kaos-sdk/agent';
 import { UNKNOWN_CAPABILITY } from 'kaos-sdk/kosong';
 import { describe, expect, test } from 'vitest';
@@ -39,6 +39,16 @@ describe('read', () => {
     const { kaos, dir } = await workspace({ f: lines(10) });
     truncateSync(`${dir}/f`, 2 ** 32);
     expect((await callTool(kaos, 'read', { path: 'f', startLine: 3, maxLines: 1 })).text).toMatch(/^3\tline 3\n/);
+  });
+
+  test('stops at a huge line of which it would show only the start, and can go on after it', async () => {
+    const { kaos, dir } = await workspace({ f: 'one\n' });
+    truncateSync(`${dir}/f`, 5 * 2 ** 20);
+    appendFileSync(`${dir}/f`, '\nthree\n');
+    const from = async (startLine) => (await callTool(kaos, 'read', { path: 'f', startLine })).text;
+    expect(await from(1)).toMatch(/^1\tone\n2\t\[This line is over 4 MiB.*from startLine 3\.\]$/);
+    expect(await from(3)).toBe('3\tthree');
+    expect(await from(-2)).toContain('One of these lines is over 4 MiB');
   });
 
   test('says so when a file is empty, not UTF-8 or not text', async () => {

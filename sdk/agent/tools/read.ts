@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import type { KaosError } from '../../kaos/errors.ts';
 import type { DecodeOptions, Kaos } from '../../kaos/kaos.ts';
 import { type AgentTool, defineTool } from '../tool.ts';
 import { hasCode } from './files.ts';
@@ -7,6 +8,8 @@ import { displayLine, LONE_CR_NOTE, refuseBinary } from './text.ts';
 
 const MAX_LINES = 2000;
 const MAX_CHARS = 60_000;
+/** Only the start of a line is shown, but the next one comes only after all of it has been fetched. */
+const MAX_LINE_MIB = 4;
 
 interface Range {
   path: string;
@@ -61,10 +64,19 @@ async function* numberedLines(kaos: Kaos, range: Range, options: DecodeOptions):
   const maxLines = startLine > 0 ? range.maxLines + 1 : -startLine;
   const tail: string[] = [];
   let number = startLine;
-  for await (const line of kaos.readLines(path, { ...options, startLine, maxLines })) {
-    refuseBinary(path, line);
-    if (startLine > 0) yield [number++, displayLine(line)];
-    else tail.push(displayLine(line));
+  const maxLineBytes = MAX_LINE_MIB * 2 ** 20;
+  try {
+    for await (const line of kaos.readLines(path, { ...options, startLine, maxLines, maxLineBytes })) {
+      refuseBinary(path, line);
+      if (startLine > 0) yield [number++, displayLine(line)];
+      else tail.push(displayLine(line));
+    }
+  } catch (error) {
+    // The daemon's other limits name no path.
+    if (!hasCode(error, 'ELIMIT') || !(error as KaosError).path) throw error;
+    const note = `is over ${MAX_LINE_MIB} MiB, so reading stops. Look into it with grep, or with head -c or tail -c.`;
+    if (startLine < 0) throw new Error(`One of these lines ${note}`);
+    yield [number, `[This line ${note} Any further lines are from startLine ${number + 1}.]`];
   }
   for (const [index, line] of tail.entries()) yield [index - tail.length, line];
 }
