@@ -75,6 +75,16 @@ test("a provider's error and broken stream reach kosong as themselves", async ()
   await expect(ask('moonshot', 'kimi', { onMessagePart })).rejects.toMatchObject({ kind: 'connection' });
 });
 
+test.each([0, 1, 2])('a reply that breaks after %i events breaks off, and is one line in the log', async (cutAfter) => {
+  const before = daemon.actions.log().length;
+  model.actions.script([{ text: 'Half', cutAfter }]);
+  const reply = await post('/moonshot/chat/completions');
+  expect(reply.status).toBe(200);
+  await expect(reply.text()).rejects.toThrow();
+  await expect.poll(() => daemon.actions.log().slice(before), WAIT).toContain('broke off');
+  expect(daemon.actions.log()).not.toMatch(/^\s+at /m);
+});
+
 test('--llm servers are listed and reached, and a dead one is named', async () => {
   const models = await (await request('/models')).json();
   expect([...new Set(models.map(({ upstream }) => upstream))]).toEqual(['anthropic', 'moonshot', 'local']);
