@@ -38,6 +38,25 @@ test('a clean tab follows the disk, keeps the text of a deleted file, and is hig
   expect(disk.read('a.py')).toBe('import os\n');
 });
 
+test('each tab keeps its own text and undo, and on a Mac ⌘S saves', async () => {
+  const { page, open, append, button, editor, disk, unsaved } = await openIde({
+    files: { 'a.txt': 'a', 'b.txt': 'b' },
+    page: { userAgent: 'Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) Chrome/140.0.0.0' },
+  });
+  await open('a.txt');
+  await append('1');
+  await open('b.txt');
+  await append('2');
+  await page.keyboard.press('Meta+s');
+  await expect(unsaved).toHaveCount(1);
+  expect([disk.read('a.txt'), disk.read('b.txt')]).toEqual(['a', 'b2']);
+
+  await button('Close b.txt').click();
+  await expect(editor).toHaveText('a1');
+  await editor.press('Control+z');
+  await expect(editor).toHaveText('a');
+});
+
 test('a save over someone else’s change shows both sides, and each way out does what it says', async () => {
   const { page, open, append, button, editor, disk, unsaved } = await openIde({ files: { 'a.txt': 'one\n' } });
   async function conflict(mine, theirs) {

@@ -29,6 +29,28 @@ test('the tree follows the disk, and keeps the rows that did not change', async 
   await expect(row('later.ts')).toBeVisible();
 });
 
+test('an empty folder says what to do, takes a dropped file, and lists a folder only once it is opened', async () => {
+  const { page, reload, row, region, disk } = await openIde();
+  const hint = region('Files').getByText('Create a file, or drop one here.');
+  await hint.evaluate((target) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File(['déjà'], 'dropped.txt'));
+    target.dispatchEvent(new DragEvent('drop', { dataTransfer, bubbles: true }));
+  });
+  await expect(row('dropped.txt')).toBeVisible();
+  expect(disk.read('dropped.txt')).toBe('déjà');
+
+  disk.write('folder/unseen.txt', '');
+  let received = '';
+  page.on('websocket', (socket) => socket.on('framereceived', ({ payload }) => (received += payload)));
+  await reload();
+  await row('dropped.txt').click();
+  await expect(region('Editor')).toContainText('déjà');
+  expect(received).not.toContain('unseen.txt');
+  await row('folder').click();
+  await expect.poll(() => received).toContain('unseen.txt');
+});
+
 test('files are created, renamed and deleted from the keyboard, and nothing is overwritten', async () => {
   const { page, row, button, disk, editor, append, problems, unsaved } = await openIde({ files });
   async function answer(path) {

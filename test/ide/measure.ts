@@ -1,4 +1,4 @@
-// `npm run measure:ide`: the longest task on the page's main thread under each heavy load, as docs/ide.md reports it.
+// `npm run measure:ide`: the longest task on the page's main thread under each heavy load, as docs/performance.md reports it.
 import { cpus } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { launchBrowser, partsOf, startServers } from './harness.ts';

@@ -20,6 +20,19 @@ test('model and thinking effort change in mid-conversation', async () => {
   expect(second.messages.slice(1).map(({ content }) => content)).toEqual(['First.', 'One.', 'Second.']);
 });
 
+test.each([
+  ['ANTHROPIC', 'anthropic/claude-sonnet-5-5'],
+  ['MOONSHOT', 'moonshot/kimi-k3'],
+])('with a key for %s, the picker starts at %s, and the turn goes through the gateway', async (vendor, choice) => {
+  const model = await startModel({ replies: [{ text: 'Hello.' }], apiKey: 'the-daemons-key' });
+  onTestFinished(() => model.stop());
+  const env = { [`${vendor}_API_KEY`]: 'the-daemons-key', [`${vendor}_BASE_URL`]: model.value.url };
+  const { page, ask, transcript } = await openIde({ env });
+  await expect(page.getByLabel('Model', { exact: true })).toHaveValue(choice);
+  await ask('Hi.');
+  await expect(transcript).toContainText('Hello.');
+});
+
 test('with no key, the page says how to add one and offers a scripted tour that changes nothing', async () => {
   const { card, button, transcript, region, daemon, disk } = await openIde({
     files: { 'README.md': '# Hello there\n' },

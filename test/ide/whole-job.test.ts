@@ -43,11 +43,16 @@ test('a failing test is fixed through the page, and a reload finds everything as
   await doTheJob(daemon.url, disk, model);
 });
 
-test("the same job works through the Worker's relay", { timeout: 180_000 }, async () => {
+test("the same job works through the Worker's relay, and an offline box says so", { timeout: 180_000 }, async () => {
   const model = await startModel({ replies: REPLIES });
   onTestFinished(() => model.stop());
   const worker = await startWorker({ vars: { OPENAI_API_KEY: 'key', OPENAI_BASE_URL: model.value.url } });
   onTestFinished(() => worker.stop());
   const box = await worker.actions.addBox('alice', { files: FILES, env: { SHELL: '/bin/bash' } });
   await doTheJob(box.link, diskAt(box.dir), model.actions);
+
+  await worker.actions.box('alice', 'kill', 'SIGTERM');
+  const { page } = await openPage(box.link);
+  await expect(page.getByRole('heading')).toHaveText('This box is offline');
+  await expect(page.getByRole('alert')).toContainText('--relay');
 });

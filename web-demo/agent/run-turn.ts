@@ -97,7 +97,7 @@ function show({ conversation, reply, status, signal }: Turn, event: AgentEvent, 
 }
 
 function addStep(spend: Spend, { origin, usage }: AgentEvent & { type: 'step.done' }, catalog: Catalog): Spend {
-  const price = origin && findModel(catalog, origin)?.cost;
+  const price = findModel(catalog, origin)?.cost;
   return {
     usage: addUsage(spend.usage, usage),
     cost: spend.cost + (price ? usageCost(usage, price) : 0),

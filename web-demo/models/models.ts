@@ -21,6 +21,9 @@ export type OwnModel = Omit<Model, 'group'>;
 /** Two levels above a Worker's `/box/NAME/`. From the daemon's `/`, there is no going up. */
 const GATEWAY_URL = new URL('../../llm', location.href).href;
 
+/** What to start with. The list is in the order of the alphabet, so its first may be the dearest, or no coding model. */
+const FIRST_CHOICES = ['claude-sonnet-5-5', 'gpt-5.5', 'gemini-flash-latest', 'kimi-k3'];
+
 /** Undefined until the gateway has answered. */
 export const gateway = signal<{ models: Model[]; problem?: string }>();
 
@@ -37,7 +40,10 @@ export const models = computed((): Model[] => {
 export const idOf = ({ group, model }: Model): string => `${group}/${model}`;
 export const chosenId = setting('model', '');
 export const chosenModel = computed(
-  () => models.value.find((each) => idOf(each) === chosenId.value) ?? models.value[0],
+  () =>
+    models.value.find((each) => idOf(each) === chosenId.value) ??
+    models.value.find(({ model }) => FIRST_CHOICES.includes(model)) ??
+    models.value[0],
 );
 
 function effortsOf(capability: ModelCapability): string[] {
