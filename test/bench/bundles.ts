@@ -11,10 +11,10 @@ const withClass = (name, ceilingBytes) => ({
 
 /** What users bundle, and its target. One that misses the target has a ceiling just above its true size. */
 export const BUNDLES: { path: string; names: string[]; targetBytes: number; ceilingBytes?: number }[] = [
-  withClass('KimiChatProvider', 19_400),
-  withClass('AnthropicChatProvider', 13_600),
-  withClass('OpenAILegacyChatProvider', 14_100),
-  withClass('OpenAIResponsesChatProvider', 13_300),
+  withClass('KimiChatProvider', 18_900),
+  withClass('AnthropicChatProvider', 13_500),
+  withClass('OpenAILegacyChatProvider', 14_000),
+  withClass('OpenAIResponsesChatProvider', 13_200),
   withClass('GoogleGenAIChatProvider', 14_100),
   { path: 'kaos-sdk/kosong', names: ['generate', 'createProvider'], targetBytes: 25_000 },
   { path: 'kaos-sdk/kaos', names: ['RemoteKaos'], targetBytes: 12_000 },
