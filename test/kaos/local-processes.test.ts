@@ -2,7 +2,7 @@ import { asNodeKaos } from 'kaos-sdk/node';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { MAX_NAMED_PROCESSES } from '../../sdk/kaos/limits.ts';
-import { bytes, drain, drainText, failure, isRunning, readUntil, sh, untilGone } from './conformance/support.ts';
+import { bytes, drain, drainText, failure, isRunning, readUntil, send, sh, untilGone } from './conformance/support.ts';
 import { localKaos, nodeProgram } from './support.ts';
 
 const pty = { cols: 80, rows: 24 };
@@ -91,6 +91,16 @@ test('a terminal pauses both ways, and loses nothing', async () => {
   await writing;
 });
 
+test.runIf(process.platform === 'linux')('neither a command nor the watchdog inherits an open terminal', async () => {
+  const kaos = await localKaos();
+  const terminal = await kaos.spawn(['cat'], { pty });
+  const holders = await sh(kaos, 'for pid in $(pgrep -P $PPID); do ls -l /proc/$pid/fd | grep -c ptmx; done; true');
+  // The terminal's own program, the watchdog and the shell that counts.
+  expect(holders).toBe('0\n0\n0\n');
+  await send(terminal, 'alive\r');
+  await readUntil(terminal.stdout, /alive\r\nalive/);
+});
+
 test("closing a terminal's input is Ctrl-D", async () => {
   const kaos = await localKaos();
   const child = await kaos.spawn(['sh', '-c', 'cat; echo "$TERM"'], { pty });
@@ -98,15 +108,17 @@ test("closing a terminal's input is Ctrl-D", async () => {
   expect(await drainText(child.stdout)).toContain('xterm-256color');
 });
 
-test('without the optional dependency only terminals are missing', async () => {
+test('without the optional dependencies only terminals are missing', async () => {
   const kaos = await localKaos();
   const hidePackage = `
     const { default: Module } = await import('node:module');
     const resolve = Module._resolveFilename;
-    Module._resolveFilename = (name, ...rest) => resolve(name.replace('@lydell/', '@absent/'), ...rest);`;
+    Module._resolveFilename = (name, ...rest) => resolve(name.replace(/^@lydell|^@vscode/, '@absent'), ...rest);`;
   const body = `console.log(kaos.features.pty, await codeOf(kaos.spawn(['true'], { pty: { cols: 1, rows: 1 } })), await codeOf(kaos.run(['true'])))`;
-  const { stdout, stderr } = await kaos.run(nodeProgram(body, hidePackage));
-  expect(stdout, stderr).toBe('false ENOTSUP ok\n');
+  const search = String.raw`for await (const { text } of kaos.grep('.', '\\d')) console.log(kaos.features.ripgrep, text)`;
+  await kaos.writeText('file', 'none\n1 found\n');
+  const { stdout, stderr } = await kaos.run(nodeProgram(`${body};${search}`, hidePackage));
+  expect(stdout, stderr).toBe('false ENOTSUP ok\nfalse 1 found\n');
 });
 
 test('asNodeKaos gives Buffers and Node streams, from its views too', async () => {

@@ -7,8 +7,11 @@ import { toKaosError } from '../../../sdk/kaos/errors.ts';
 import { hasCode } from '../../machine/file-errors.ts';
 import type { RawProcess } from '../../machine/processes/raw-process.ts';
 import { IS_WINDOWS } from '../paths.ts';
+import { withoutTerminals } from './open-terminals.ts';
 
 const POLL_MS = 1000;
+
+type Watchdog = ChildProcessByStdio<Writable, null, null>;
 
 /** Keeps the list of groups that it is told, and kills them when its input ends: that is, when we do, however we do. */
 const WATCHDOG = `while read -r change group; do
@@ -40,7 +43,7 @@ function killTree(pid: number): Promise<void> {
 
 /** Follows process groups until they are empty. Each is a session of its own, so nothing else would end it with us. */
 export class ProcessGroups {
-  #watchdog: ChildProcessByStdio<Writable, null, null> | undefined;
+  #watchdog: Watchdog | undefined;
 
   follow(pid: number, exited: Promise<unknown>): Pick<RawProcess, 'gone' | 'kill'> {
     let isGone = false;
@@ -75,11 +78,11 @@ export class ProcessGroups {
     if (IS_WINDOWS) return;
     if (!this.#watchdog) {
       const watchdog = spawn('/bin/sh', ['-c', WATCHDOG], {
-        stdio: ['pipe', 'ignore', 'ignore'],
+        stdio: withoutTerminals('pipe', 'ignore', 'ignore'),
         detached: true,
         cwd: '/',
         env: {},
-      });
+      }) as Watchdog;
       // Commands still run where it cannot start.
       watchdog.on('error', () => {}).unref();
       if (watchdog.pid === undefined) return;

@@ -2,7 +2,7 @@ import { access, constants } from 'node:fs/promises';
 import { KaosError, kaosError } from '../../../sdk/kaos/errors.ts';
 import type { Env } from '../../../sdk/kaos/kaos.ts';
 import { errorAbout, hasCode } from '../../machine/file-errors.ts';
-import type { Launch } from '../../machine/processes/raw-process.ts';
+import { type Launch, TERM } from '../../machine/processes/raw-process.ts';
 import { childEnvironment } from '../host.ts';
 import type { ProcessGroups } from './groups.ts';
 import { startPiped } from './piped.ts';
@@ -18,7 +18,7 @@ async function requireDirectory(cwd: string): Promise<void> {
 /** Starts processes on this machine, with `baseEnv` as the machine's environment. */
 export function localLaunch(baseEnv: Env, groups: ProcessGroups): Launch {
   return async (args, { cwd, env: changes, pty, signal }) => {
-    const env = await childEnvironment(baseEnv, pty ? { TERM: 'xterm-256color', ...changes } : changes);
+    const env = await childEnvironment(baseEnv, pty ? { TERM, ...changes } : changes);
     signal?.throwIfAborted();
     try {
       // A terminal's child could only print that it failed to get there.

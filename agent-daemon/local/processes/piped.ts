@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
@@ -7,6 +7,7 @@ import { toKaosError } from '../../../sdk/kaos/errors.ts';
 import type { Env } from '../../../sdk/kaos/kaos.ts';
 import type { RawProcess } from '../../machine/processes/raw-process.ts';
 import { IS_WINDOWS } from '../paths.ts';
+import { withoutTerminals } from './open-terminals.ts';
 import { inputStream, Output } from './streams.ts';
 
 /** How long `run` listens after the exit, when something else holds the pipes. */
@@ -27,7 +28,14 @@ function capture(pipe: Readable): Output {
 }
 
 export async function startPiped([command, ...args]: string[], cwd: string, env: Env): Promise<Child> {
-  const child = spawn(command!, args, { cwd, env, detached: !IS_WINDOWS, windowsHide: true });
+  const options = {
+    cwd,
+    env,
+    stdio: withoutTerminals('pipe', 'pipe', 'pipe'),
+    detached: !IS_WINDOWS,
+    windowsHide: true,
+  };
+  const child = spawn(command!, args, options) as ChildProcessWithoutNullStreams;
   if (child.pid === undefined) throw (await once(child, 'error'))[0];
   const pipes = [child.stdin, child.stdout, child.stderr] as Socket[];
   const stdout = capture(child.stdout);

@@ -9,6 +9,7 @@ import { ReadStream } from 'node:tty';
 import type { Env } from '../../../sdk/kaos/kaos.ts';
 import { hasCode } from '../../machine/file-errors.ts';
 import type { Exit } from '../../machine/processes/raw-process.ts';
+import { openTerminals } from './open-terminals.ts';
 import type { Child } from './piped.ts';
 import { inputStream, noOutput, Output } from './streams.ts';
 
@@ -53,6 +54,7 @@ function readOutput(fd: number): { socket: ReadStream; output: Output } {
   // With `onread` the socket has no buffer of its own, which the EIO that ends a terminal would throw away.
   const onread = { buffer, callback: (count: number) => output.push(buffer.slice(0, count)) };
   const socket = new ReadStream(fd, { onread } as SocketConstructorOpts);
+  openTerminals.set(socket, fd);
   // Closing the terminal would hang up on the process, so output that is not wanted is read and dropped.
   const output: Output = new Output({ resume: () => socket.resume(), cancel: () => socket.resume() });
   socket.on('end', () => {
@@ -64,7 +66,11 @@ function readOutput(fd: number): { socket: ReadStream; output: Output } {
     }
     socket.destroy();
   });
-  socket.on('error', () => {}).on('close', () => output.end());
+  socket.on('error', () => {});
+  socket.on('close', () => {
+    openTerminals.delete(socket);
+    output.end();
+  });
   return { socket, output };
 }
 
