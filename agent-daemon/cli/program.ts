@@ -10,10 +10,12 @@ const { version } = createRequire(import.meta.url)('kaos-sdk/package.json') as {
 
 const ENVIRONMENT_HELP = `
 Environment:
-  KAOS_TOKEN           the secret; without it, ~/.config/kaos-daemon/secret, made at the first start
-  KAOS_SECRET          a Worker's master secret, for "token --box" and "box-secret"
+  KAOS_TOKEN           the secret; without it, ~/.config/kaos-daemon/secret,
+                       made at the first start
+  KAOS_SECRET          a Worker's master secret, for token --box and box-secret
   KAOS_SSH_PASSPHRASE  unlocks the key for --ssh
   KAOS_SSH_PASSWORD    signs in for --ssh
+  KAOS_SHELL_PATH      on Windows, the bash.exe for commands
   ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY, MOONSHOT_API_KEY
                        provider keys for the gateway; each has its ..._BASE_URL`;
 
@@ -26,7 +28,7 @@ export function createProgram(): Command {
     )
     .version(version)
     .enablePositionalOptions()
-    .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, 'kaos-daemon:')) })
+    .configureOutput({ outputError })
     .addHelpText('after', ENVIRONMENT_HELP)
     .argument('[dir]', 'the folder to serve (default: the current one; with --ssh, the home on the target)')
     .option('--host <address>', 'the address to listen on', DEFAULT_HOST)
@@ -72,6 +74,17 @@ export function createProgram(): Command {
     .argument('<name>', 'the name of the box')
     .addOption(envFile())
     .action(printBoxSecret);
+
+  /** A mistyped command is taken for DIR, so that commander blames what follows it. */
+  function outputError(text: string, write: (text: string) => void): void {
+    const [first = '-'] = program.args;
+    const commands = program.commands.map((command) => command.name());
+    const isTakenForDir = !first.startsWith('-') && !commands.includes(first) && /too many|unknown option/.test(text);
+    write(text.replace(/^error:/, 'kaos-daemon:'));
+    if (isTakenForDir && !text.includes('Did you mean')) {
+      write(`("${first}" was taken for the folder to serve. The commands are ${commands.join(' and ')}.)\n`);
+    }
+  }
 
   // Else `kaos-daemon --env-file F token` would sign with another secret than the user meant.
   return program.hook('preSubcommand', (_, subcommand) => {

@@ -36,6 +36,8 @@ test('--help and the manual name every flag and command', async () => {
 describe('a mistake gives one message, with the cause and the fix', () => {
   test.each([
     ['--prot 1', /unknown option '--prot'\n\(Did you mean --port\?\)/],
+    ['box-secrets a', /"box-secrets" was taken for the folder to serve. The commands are token and box-secret/],
+    ['tokn --subject me', /"tokn" was taken for the folder/],
     ['missing', /missing: it does not exist. Give an existing folder/],
     ['file', /file: it is not a directory/],
     ['--port 70000', /from 0 to 65535/],
@@ -55,7 +57,7 @@ describe('a mistake gives one message, with the cause and the fix', () => {
   ])('%s', async (args, message) => {
     const run = await runBin(args.split(' '), { cwd: scratch({ file: '' }) });
     expect(run).toEqual({ code: 1, stdout: '', stderr: expect.stringMatching(message) });
-    expect(run.stderr).toMatch(/^kaos-daemon: .*\n(\(Did you mean.*\n)?$/);
+    expect(run.stderr).toMatch(/^kaos-daemon: .*\n(\(.*\)\n)?$/);
   });
 
   test('a port in use', async () => {
