@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, readlinkSync, chownSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { LocalKaos } from '../../agent-daemon/local/local-kaos.ts';
-import { all, bytes, failure, names, pattern, plant, streamOf, until } from './conformance/support.ts';
+import { all, failure, names, pattern, plant, until } from './conformance/support.ts';
 import { localKaos, nodeProgram } from './support.ts';
 
 const onLinux = test.runIf(process.platform === 'linux');
@@ -59,9 +59,8 @@ test.runIf(process.getuid!() === 0)("root's write keeps the owner and the set-id
   expect(await kaos.stat('file')).toMatchObject({ stUid: NOBODY, stGid: NOBODY, stMode: 0o106755 });
 });
 
-test('a chunk that is not bytes is named, and a source that cannot be written is cancelled', async () => {
+test('a source that cannot be written is cancelled', async () => {
   const kaos = await localKaos();
-  await failure(kaos.writeFile('file', streamOf(bytes('a'), 'b')), 'EINVAL');
   let cancelled = false;
   await failure(kaos.writeFile('no/parent', new ReadableStream({ cancel: () => void (cancelled = true) })), 'ENOENT');
   expect([cancelled, await names(kaos)]).toEqual([true, []]);

@@ -102,7 +102,6 @@ test('a request that would end the SFTP server is refused, and other calls go on
   const kaos = await connect(sshd);
   const { readable, writable } = new TransformStream();
   const upload = kaos.writeFile('file', readable);
-  // The daemon passes a client's arguments straight to the backend.
   for (const target of ['a\0b', 'x'.repeat(300 * KIB)]) {
     expect((await failure(backendOf(kaos).symlink(target, join(sshd.home, 'link'), {}))).code).toBe('EINVAL');
   }
@@ -196,10 +195,6 @@ test("a source's failure is told as its own", async () => {
   const kaos = await connect(sshd);
   const missing = await failure(kaos.writeFile('copy', kaos.readStream('missing')));
   expect(missing).toMatchObject({ code: 'ENOENT', path: join(sshd.home, 'missing') });
-  const broken = await failure(
-    kaos.writeFile('copy', new ReadableStream({ pull: () => Promise.reject(new Error('torn')) })),
-  );
-  expect(broken).toMatchObject({ code: 'EIO', message: expect.stringContaining('torn') });
   expect(readdirSync(sshd.home)).toEqual([]);
 });
 

@@ -94,6 +94,15 @@ export function writingCases(it) {
     }
   }
 
+  it('refuses a chunk that is not bytes, and gives the failure of a source as a KaosError', async (kaos) => {
+    for (const chunk of ['text', Uint16Array.of(0x1234), new ArrayBuffer(1)]) {
+      expect((await failure(kaos.writeFile('file', streamOf(bytes('a'), chunk)), 'EINVAL')).message).toContain('chunk');
+    }
+    const torn = new ReadableStream({ pull: () => Promise.reject(new Error('torn')) });
+    expect((await failure(kaos.writeFile('file', torn), 'EIO')).message).toContain('torn');
+    await until(async () => expect(await names(kaos)).toEqual([]));
+  });
+
   it('holds up no other writer while an upload stalls', async (kaos) => {
     const { stream, stalled, cut } = stalledUpload();
     const writing = kaos.writeFile('file', stream, { append: true });
