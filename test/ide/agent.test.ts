@@ -184,7 +184,7 @@ test("a turn's changes are listed, and undo puts back all that nobody has change
   expect(lastSent(model)).toContain('I undid the edits');
 });
 
-test('Markdown that streams a character at a time ends up as it is when parsed whole', async () => {
+test('Markdown that streams a character at a time ends up as it is when parsed whole, and keeps a selection', async () => {
   const text = [
     '# Title\nSee main.py and https://example.com.',
     '1. one\n\n2. two\n\n3. three\n   - nested',
@@ -193,14 +193,21 @@ test('Markdown that streams a character at a time ends up as it is when parsed w
     '> quoted\r\n> more\r\n\r\nHeading\n---',
     `${'_a*'.repeat(10_000)} The end.`,
   ].join('\n\n');
+  const lateLink = ['See [this][1].\n\nTwo.\n\nThree.\n\nFour.\n\n', '[1]: https://example.com/1'];
   const { events } = chatStream(text.match(/(_a\*)+|./gs));
-  const replies = [{ events, delayMs: 10, holdAfter: events.length - 2 }];
-  const { page, ask, button, model } = await openIde({ replies });
+  const replies = [
+    { events, delayMs: 10, holdAfter: events.length - 2 },
+    { ...chatStream(lateLink), delayMs: 50 },
+  ];
+  const { page, reload, ask, button, model } = await openIde({ replies });
   await ask('Go.');
   await expect(page.locator('.live')).toContainText('The end.');
   const streamed = await page.locator('.markdown').innerHTML();
+  await page.locator('.markdown h1').selectText();
   model.release();
   await expect(button('Stop')).toBeHidden();
+  expect(await page.evaluate(() => getSelection().toString())).toBe('Title');
+  await reload();
   expect(await page.locator('.markdown').innerHTML()).toBe(streamed);
   await expect(page.locator('.markdown').locator('h1, a, ol, td, pre')).toHaveText([
     'Title',
@@ -210,6 +217,9 @@ test('Markdown that streams a character at a time ends up as it is when parsed w
     '2',
     'const a = 1; const b = 2;',
   ]);
+
+  await ask('And a link.');
+  await expect(page.getByRole('link', { name: 'this' })).toHaveAttribute('href', 'https://example.com/1');
 });
 
 test('a failed request says why, and can be tried again', async () => {

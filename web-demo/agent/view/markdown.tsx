@@ -9,13 +9,16 @@ const MAX_MARKDOWN_CHARS = 200_000;
 
 /** More text can still change the last block, and join it to the one before, as when "2" turns into a list's "2.". */
 const OPEN_BLOCKS = 2;
+/** It can make links in any block before it. */
+const LINK_DEFINITION = /^ {0,3}\[[^\]\n]+\]:/m;
 const NOTHING_SETTLED = { text: '', blocks: [] as Block[] };
 
 /** As the text grows, only its end is parsed again. Earlier blocks keep their elements, and the user's selection. */
 function useBlocks(text: string): Block[] {
   const settled = useRef(NOTHING_SETTLED);
   return useMemo(() => {
-    const known = text.startsWith(settled.current.text) ? settled.current : NOTHING_SETTLED;
+    const isContinued = text.startsWith(settled.current.text) && !LINK_DEFINITION.test(text);
+    const known = isContinued ? settled.current : NOTHING_SETTLED;
     const rest = text.slice(known.text.length);
     const fresh = parseBlocks(rest);
     const firstOpen = Math.max(0, fresh.length - OPEN_BLOCKS);

@@ -9,7 +9,7 @@ import { IconButton } from '../../ui/icon-button.tsx';
 import { runningTurn, send } from '../send.ts';
 import { ChangesCard } from './changes-card.tsx';
 import { useFollowEnd } from './follow-end.ts';
-import { AssistantMessage, LiveMessage, UserMessage } from './messages.tsx';
+import { AgentMessage, UserMessage } from './messages.tsx';
 
 /** A stored conversation opens with this many of its last entries, and shows as many more at each request. */
 const PAGE_ENTRIES = 50;
@@ -19,22 +19,35 @@ function describeUndo({ restored, skipped }: Entry & { type: 'undo' }): string {
   return back + (skipped.length > 0 ? `Left alone, as changed since or not kept: ${skipped.join(', ')}.` : '');
 }
 
-function EntryView({ conversation, entry }: { conversation: Conversation; entry: Entry }): VNode | null {
+/** `index` is the key: entries are only added, so a reply that streams knows the one that it will have. */
+function viewOf(conversation: Conversation, entry: Entry, index: number): VNode | null {
   switch (entry.type) {
     case 'message':
-      if (entry.message.role === 'user') return <UserMessage message={entry.message} />;
+      if (entry.message.role === 'user') return <UserMessage key={index} message={entry.message} />;
       // A tool's result is shown on the card of its call.
       return entry.message.role === 'assistant' ? (
-        <AssistantMessage conversation={conversation} message={entry.message} />
+        <AgentMessage key={index} conversation={conversation} source={entry.message} />
       ) : null;
     case 'changes':
-      return <ChangesCard conversation={conversation} entry={entry} />;
+      return <ChangesCard key={index} conversation={conversation} entry={entry} />;
     case 'compaction':
-      return <p class="notice">To make room, the model now gets a summary of the older messages.</p>;
+      return (
+        <p key={index} class="notice">
+          To make room, the model now gets a summary of the older messages.
+        </p>
+      );
     case 'undo':
-      return <p class="notice">{describeUndo(entry)}</p>;
+      return (
+        <p key={index} class="notice">
+          {describeUndo(entry)}
+        </p>
+      );
     case 'notice':
-      return <p class={entry.isError ? 'notice error' : 'notice'}>{entry.text}</p>;
+      return (
+        <p key={index} class={entry.isError ? 'notice error' : 'notice'}>
+          {entry.text}
+        </p>
+      );
   }
 }
 
@@ -55,6 +68,8 @@ export function Transcript({
     if (turn) follow();
   }, [turn]);
 
+  const views = entries.slice(first.value).map((entry, offset) => viewOf(conversation, entry, first.value + offset));
+  if (turn) views.push(<AgentMessage key={entries.length} conversation={conversation} source={turn} />);
   const last = entries.findLast(({ type }) => type !== 'changes');
   const model = chosenModel.value;
   return (
@@ -66,10 +81,7 @@ export function Transcript({
               Show earlier messages
             </button>
           )}
-          {entries.slice(first.value).map((entry) => (
-            <EntryView key={entry} conversation={conversation} entry={entry} />
-          ))}
-          {turn && <LiveMessage turn={turn} />}
+          {views}
           {queued.map((message) => (
             <UserMessage key={message} message={message} note="The agent gets this after its current step." />
           ))}
