@@ -1,6 +1,6 @@
 // A process's streams as web streams, which can be dropped even while a reader or writer holds them.
 import { BYTES, check } from '../../../sdk/kaos/arguments.ts';
-import { kaosError } from '../../../sdk/kaos/errors.ts';
+import { inputClosedError } from '../../machine/processes/raw-process.ts';
 
 /** How much unread output is taken from a process before it has to pause. */
 const PREFETCH_BYTES = 256 * 1024;
@@ -51,7 +51,7 @@ export function inputStream(sink: {
   return new WritableStream({
     write: (chunk) =>
       sink.write(check('chunk', chunk, BYTES)).catch(() => {
-        throw kaosError('EPIPE', 'The process takes no more input');
+        throw inputClosedError();
       }),
     close: end,
     abort: end,

@@ -2,7 +2,7 @@ import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClientChannel } from 'ssh2';
 import { type KaosError, kaosError } from '../../../sdk/kaos/errors.ts';
-import type { Exit } from '../../machine/processes/raw-process.ts';
+import { type Exit, inputClosedError } from '../../machine/processes/raw-process.ts';
 import { Inbox } from './inbox.ts';
 
 const FLUSH_PAUSE_MS = 50;
@@ -103,7 +103,7 @@ export class Session {
   }
 
   /** Fails the writes that are waiting, and all later ones. */
-  stopInput(error = kaosError('EPIPE', 'The process takes no more input')): void {
+  stopInput(error = inputClosedError()): void {
     this.#unwritable ??= error;
     for (const reject of this.#writers) reject(error);
     this.#writers.clear();
