@@ -18,8 +18,8 @@ async function measure(page, name, work) {
   const thread = ({ pid, tid }) => `${pid}/${tid}`;
   const mainThreads = new Set(traceEvents.filter(({ args }) => args?.name === 'CrRendererMain').map(thread));
   const tasks = traceEvents.filter((event) => event.name === 'RunTask' && mainThreads.has(thread(event)));
-  const longest = (field) => tasks.reduce((most, task) => Math.max(most, task[field] ?? 0), 0) / 1000;
-  results.set(name, [...(results.get(name) ?? []), { wall: longest('dur'), cpu: longest('tdur') }]);
+  const longestMs = Math.round(tasks.reduce((most, { dur = 0 }) => Math.max(most, dur), 0) / 1000);
+  results.set(name, [...(results.get(name) ?? []), longestMs]);
 }
 
 // Plain CSS selectors: Playwright's search by role would itself be among the longest tasks.
@@ -86,12 +86,7 @@ try {
   console.log(
     `Chromium ${browser.version()} on ${cpus().length} × ${cpus()[0].model}. Longest task of each round, in ms:`,
   );
-  const column = (rounds, field) => rounds.map((each) => Math.round(each[field])).join(', ');
-  console.table(
-    Object.fromEntries(
-      [...results].map(([name, rounds]) => [name, { wall: column(rounds, 'wall'), cpu: column(rounds, 'cpu') }]),
-    ),
-  );
+  console.table(Object.fromEntries(results));
 } finally {
   for (const cleanup of cleanups) await cleanup();
 }

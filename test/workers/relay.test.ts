@@ -7,7 +7,7 @@ import { decodeHello } from '../../sdk/kaos/protocol/handshake.ts';
 import { CLOSE, DATA, encodeRelayFrame, OPEN } from '../../sdk/kaos/relay-frames.ts';
 import { bareBox, bareClient, goodbyeOf, openSocket, PATIENCE, startWorker, tokenOf } from './support.ts';
 
-const LIMITS = { sweepMs: 250, helloMs: 4000, clientSilenceMs: 4000, boxSilenceMs: 7000, strangers: 4 };
+const LIMITS = { sweepMs: 250, helloMs: 5000, clientSilenceMs: 5000, boxSilenceMs: 9500, strangers: 4 };
 const bytes = (...values) => new Uint8Array(values);
 
 let worker;

@@ -157,6 +157,11 @@ test("the gateway takes a user's token, and sends the provider its key", async (
   expect((await model.act('requests')).at(-1).headers.authorization).toBe(`Bearer ${KEY}`);
 });
 
+test("a provider's reply that breaks off does so at the client too", async () => {
+  await model.act('script', [{ text: 'Half', cutAfter: 2, delayMs: 20 }]);
+  await expect(gateway(alice.token).then((reply) => reply.text())).rejects.toThrow();
+});
+
 describe('the IDE', () => {
   test.each(['/box/alice', '/box/alice/', '/box/alice/index.html'])('is at %s, under its policy', async (path) => {
     const page = await fetch(worker.url + path);
