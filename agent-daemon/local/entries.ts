@@ -1,5 +1,5 @@
 // Calls on directory entries, as opposed to content.
-import * as callbacks from 'node:fs';
+import { type Dirent, realpath as realpathWithCallback, statSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { promisify } from 'node:util';
 import type { DirEntry, StatResult } from '../../sdk/kaos/kaos.ts';
@@ -10,17 +10,21 @@ import { IS_WINDOWS, realEntryPath, withSlashes } from './paths.ts';
 /** Shared by every LocalKaos in the process, as the files are. */
 export const locks = new PathLocks();
 
-// Every confined call takes these, and their callback forms cost less than those of `fs/promises`.
-const nativeRealpath = promisify(callbacks.realpath.native);
-const statOfTarget = promisify(callbacks.stat);
-const statOfEntry = promisify(callbacks.lstat);
+/** Every confined call takes this, and it costs less than the one in `fs/promises`. */
+const nativeRealpath = promisify(realpathWithCallback.native);
+const JUST_NOW_MS = 1;
+let lastResolved = { path: '', at: 0 };
 
-export function realpath(path: string): Promise<string> {
-  return nativeRealpath(path).then(withSlashes);
+export async function realpath(path: string): Promise<string> {
+  lastResolved = { path: withSlashes(await nativeRealpath(path)), at: performance.now() };
+  return lastResolved.path;
 }
 
 export async function stat(path: string, { followSymlinks = true }): Promise<StatResult> {
-  const stats = await (followSymlinks ? statOfTarget(path) : statOfEntry(path));
+  // Confinement resolves a path just before its stat. The kernel then has the answer at hand, even from a slow mount,
+  // and a second trip to a worker thread would add half to the whole call.
+  const isAtHand = followSymlinks && path === lastResolved.path && performance.now() - lastResolved.at < JUST_NOW_MS;
+  const stats = isAtHand ? statSync(path) : await (followSymlinks ? fs.stat(path) : fs.lstat(path));
   return {
     stMode: stats.mode,
     stIno: stats.ino,
@@ -35,7 +39,7 @@ export async function stat(path: string, { followSymlinks = true }): Promise<Sta
   };
 }
 
-function typeOf(entry: callbacks.Dirent): DirEntry['type'] {
+function typeOf(entry: Dirent): DirEntry['type'] {
   if (entry.isFile()) return 'file';
   if (entry.isDirectory()) return 'directory';
   return entry.isSymbolicLink() ? 'symlink' : 'other';

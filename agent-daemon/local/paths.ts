@@ -1,10 +1,10 @@
 // Real paths on this machine, with forward slashes on Windows too.
 import { readlink, realpath } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join } from 'node:path';
+import { MAX_LINKS } from '../../sdk/kaos/limits.ts';
 import { fileError, hasCode } from '../machine/file-errors.ts';
 
 export const IS_WINDOWS = process.platform === 'win32';
-const MAX_LINKS = 40;
 
 export function withSlashes(path: string): string {
   return IS_WINDOWS ? path.replaceAll('\\', '/') : path;

@@ -4,7 +4,7 @@ import { access, constants, lstat, unlink, type FileHandle } from 'node:fs/promi
 import { chunksOf } from '../../sdk/kaos/bytes.ts';
 import type { WriteOptions } from '../../sdk/kaos/kaos.ts';
 import { requireRegularFile } from '../machine/file-errors.ts';
-import { requireVersion, VersionHash } from '../machine/versions.ts';
+import { requireVersion, VersionHash, versionOf } from '../machine/versions.ts';
 import { ignoreMissing, locks } from './entries.ts';
 import { realTargetPath } from './paths.ts';
 import { CHUNK_BYTES, openRegularFile, read } from './read.ts';
@@ -20,12 +20,6 @@ async function writableFileAt(target: string, path: string): Promise<Stats | und
     await access(target, W_OK);
   }
   return stats;
-}
-
-async function versionOf(target: string): Promise<string> {
-  const file = await read(target, { versioned: true });
-  await file.bytes.pipeTo(new WritableStream());
-  return file.version!();
 }
 
 /** Copies part of the content to the same place in the file or, when `appending`, to its end. */
@@ -71,7 +65,7 @@ export async function write(
   const commit = (change: (old: Stats | undefined) => Promise<void>): Promise<void> =>
     locks.hold(target, async () => {
       const old = await writableFileAt(target, path);
-      await requireVersion(path, ifVersion, !!old, () => versionOf(target));
+      await requireVersion(path, ifVersion, !!old, () => versionOf(read(target, { versioned: true })));
       signal?.throwIfAborted();
       await change(old);
     });

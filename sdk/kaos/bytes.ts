@@ -35,14 +35,21 @@ export async function* chunksOf<Chunk>(stream: ReadableStream<Chunk>, signal?: A
 
 /** Reads an open file to its end. `length` is the most that was asked for. */
 export async function collect(file: OpenFile, path: string, length = Infinity): Promise<Uint8Array> {
-  const chunks: Uint8Array[] = [];
+  // Each chunk goes to its place as it comes, so the file is not held twice.
+  let whole = new Uint8Array(0);
   let size = 0;
   for await (const chunk of chunksOf(file.bytes)) {
-    size += chunk.length;
-    if (Math.max(size, Math.min(file.size, length)) > MAX_READ_BYTES) {
+    const needed = Math.max(size + chunk.length, Math.min(file.size, length));
+    if (needed > MAX_READ_BYTES) {
       throw kaosError('ELIMIT', `${path}: over ${MAX_READ_BYTES} bytes to hold at once; use readStream`, path);
     }
-    chunks.push(chunk);
+    if (needed > whole.length) {
+      const larger = new Uint8Array(Math.max(needed, 2 * size));
+      larger.set(whole);
+      whole = larger;
+    }
+    whole.set(chunk, size);
+    size += chunk.length;
   }
-  return concatBytes(chunks);
+  return size < whole.length ? whole.slice(0, size) : whole;
 }

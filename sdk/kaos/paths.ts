@@ -2,6 +2,7 @@
 
 export type PathClass = 'posix' | 'win32';
 
+const MAY_FOLD = /^(?!\/)|\/(?:[./]|$)/;
 const WINDOWS_ROOT = /^(?:[a-z]:|\/\/[^/]+\/[^/]+|(?=\/))/i;
 
 /** Gives the root (`/`, `C:/`, `//host/share/`, or nothing for a relative path) and the rest. */
@@ -15,6 +16,7 @@ function splitRoot(path: string, pathClass: PathClass): [root: string, rest: str
 
 /** Folds `.`, `..` and repeated or trailing separators. */
 export function normalizePath(path: string, pathClass: PathClass): string {
+  if (pathClass === 'posix' && !MAY_FOLD.test(path)) return path;
   const [root, rest] = splitRoot(path, pathClass);
   const names: string[] = [];
   for (const name of rest.split('/')) {

@@ -11,15 +11,16 @@ export function cpuMs() {
 }
 
 /**
- * Runs every contender once a round, each round beginning with another, and gives each one's median in milliseconds.
+ * Runs every contender once a round, in an order that changes, and gives each one's median in milliseconds.
  * `check` sees every result, outside the timing. The first rounds only warm up.
  */
 export async function race(contenders, check, { rounds = 11, warmUps = 2, clock = wallMs } = {}): Promise<any> {
   const names = Object.keys(contenders);
   const times = Object.fromEntries(names.map((name) => [name, [] as number[]]));
   for (let round = 0; round < warmUps + rounds; round++) {
-    for (const turn of names.keys()) {
-      const name = names[(turn + round) % names.length]!;
+    const first = (round >> 1) % names.length;
+    const order = [...names.slice(first), ...names.slice(0, first)];
+    for (const name of round % 2 ? order.toReversed() : order) {
       const start = clock();
       const result = await contenders[name]();
       if (round >= warmUps) times[name]!.push(clock() - start);

@@ -11,6 +11,10 @@ test.each([
   ['a/../b', '/home/me/b'],
   ['/../..//x/', '/x'],
   ['../../..', '/'],
+  ['/a/./b/', '/a/b'],
+  ['/a//b', '/a/b'],
+  ['/a/.b/..', '/a'],
+  ['/a/.b', '/a/.b'],
   ['~/x', '/home/me/~/x'],
   ['C:\\x', '/home/me/C:\\x'],
 ])('on POSIX, %s is %s', async (path, resolved) => {

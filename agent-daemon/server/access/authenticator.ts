@@ -6,7 +6,7 @@ import { isDirectory } from '../../machine/file-errors.ts';
 import { PRIVATE_VARIABLES } from '../private-variables.ts';
 import { Boundary } from './boundary.ts';
 import { confineFiles } from './confined-files.ts';
-import { PathLock } from './path-lock.ts';
+import { RelinkLock } from './relink-lock.ts';
 import { fold, untrustedPath } from './path-rules.ts';
 import { scopedBackend } from './scoped-backend.ts';
 import { type Trace, Tracer } from './tracer.ts';
@@ -38,7 +38,7 @@ export async function createAuthenticator(
     await Promise.all([dir, ...allowPaths].map(realRoot)),
     await Promise.all(denyPaths.map(trace)),
   );
-  const lock = new PathLock();
+  const lock = new RelinkLock();
   const privateVariables = PRIVATE_VARIABLES.filter((name) => name in process.env);
 
   async function narrow(root: string): Promise<{ boundary: Boundary; cwd: string }> {

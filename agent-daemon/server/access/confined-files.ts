@@ -6,14 +6,14 @@ import type { Boundary } from './boundary.ts';
 import { confirmedChanges } from './confirmed-changes.ts';
 import { uploadHeld, whileHeld } from './held-paths.ts';
 import { Locator } from './locator.ts';
-import { MAX_REMEMBERED_RELINKS, type PathLock } from './path-lock.ts';
+import { MAX_REMEMBERED_RELINKS, type RelinkLock } from './relink-lock.ts';
 import { splitPath } from './path-rules.ts';
 import { type Finding, type Place, reported } from './place.ts';
 
 export type FileCalls = Omit<Backend, 'facts' | 'spawn' | 'run' | 'processes' | 'attach' | 'close'>;
 
 /** The file calls of `backend`, kept inside `boundary`. */
-export function confineFiles(backend: Backend, boundary: Boundary, cwd: string, lock: PathLock): FileCalls {
+export function confineFiles(backend: Backend, boundary: Boundary, cwd: string, lock: RelinkLock): FileCalls {
   const locator = new Locator(backend, boundary, cwd);
 
   const atTarget = <T>(path: string, { signal }: Abortable, use: (place: Place) => Promise<T>): Promise<T> =>

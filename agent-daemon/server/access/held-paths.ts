@@ -1,11 +1,15 @@
 import { KaosError, kaosError } from '../../../sdk/kaos/errors.ts';
 import { inClientsTerms, type Place } from './place.ts';
-import type { Hold, PathLock } from './path-lock.ts';
+import type { Hold, RelinkLock } from './relink-lock.ts';
 
 type Places = [Place, ...Place[]];
 
 /** Checks and holds, as one step: a check that a relink overtook is made again. */
-async function hold<P extends Places>(lock: PathLock, locate: () => Promise<P>, isRelink = false): Promise<[Hold, P]> {
+async function hold<P extends Places>(
+  lock: RelinkLock,
+  locate: () => Promise<P>,
+  isRelink = false,
+): Promise<[Hold, P]> {
   for (;;) {
     const since = lock.now;
     const places = await locate();
@@ -18,7 +22,7 @@ async function hold<P extends Places>(lock: PathLock, locate: () => Promise<P>, 
 
 /** Runs `use` while the places that `locate` gives are held. */
 export async function whileHeld<P extends Places, T>(
-  lock: PathLock,
+  lock: RelinkLock,
   locate: () => Promise<P>,
   use: (places: P) => Promise<T>,
   isRelink = false,
@@ -37,7 +41,7 @@ export async function whileHeld<P extends Places, T>(
 
 /** Like `whileHeld`, but lets go from the first read of `data` to its end, as that goes at a client's pace. */
 export async function uploadHeld<T>(
-  lock: PathLock,
+  lock: RelinkLock,
   locate: () => Promise<[Place]>,
   data: ReadableStream<Uint8Array>,
   write: (place: Place, data: ReadableStream<Uint8Array>) => Promise<T>,

@@ -1,10 +1,10 @@
 import { constants } from 'node:fs';
 import type { Backend } from '../../../sdk/kaos/backend.ts';
 import { KaosConnectionError, type KaosError, kaosError, toKaosError } from '../../../sdk/kaos/errors.ts';
+import { MAX_LINKS } from '../../../sdk/kaos/limits.ts';
 import { joinPath } from '../../../sdk/kaos/paths.ts';
 import { linkTarget, splitPath } from './path-rules.ts';
 
-const MAX_LINKS = 40;
 const MAX_STEPS = 1024;
 
 /** Where a path leads, whether or not anything is there. */

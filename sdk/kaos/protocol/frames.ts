@@ -59,26 +59,27 @@ function readUint32(bytes: Uint8Array, at: number): number {
   return ((bytes[at]! << 24) | (bytes[at + 1]! << 16) | (bytes[at + 2]! << 8) | bytes[at + 3]!) >>> 0;
 }
 
-export function encodeHeader(
+/** Writes the header of a frame at the start of `bytes`. */
+export function withHeader(
+  bytes: Bytes,
   type: number,
   payloadBytes: number,
   seq: number,
   call: number,
   lane: number,
-  into: Bytes = new Uint8Array(HEADER_BYTES),
 ): Bytes {
-  writeUint32(into, 0, payloadBytes);
-  into[4] = type;
-  into[5] = lane;
-  writeUint32(into, 6, seq);
-  writeUint32(into, 10, call);
-  return into;
+  writeUint32(bytes, 0, payloadBytes);
+  bytes[4] = type;
+  bytes[5] = lane;
+  writeUint32(bytes, 6, seq);
+  writeUint32(bytes, 10, call);
+  return bytes;
 }
 
 export function encodeFrame(type: number, payload: Uint8Array = NO_BYTES, seq = 0, call = 0, lane = 0): Bytes {
-  const bytes = encodeHeader(type, payload.length, seq, call, lane, new Uint8Array(HEADER_BYTES + payload.length));
+  const bytes = new Uint8Array(HEADER_BYTES + payload.length);
   bytes.set(payload, HEADER_BYTES);
-  return bytes;
+  return withHeader(bytes, type, payload.length, seq, call, lane);
 }
 
 /** Splits a message into its frames, whose payloads are views of it. */

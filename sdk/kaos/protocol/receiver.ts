@@ -98,7 +98,8 @@ export class Receiver {
 
   #returnCredit(bytes: number): void {
     this.#consumedBytes += bytes;
-    if (this.#consumedBytes < CREDIT_STEP_BYTES) return;
+    // One who keeps up, in a window that has grown, can do with fewer.
+    if (this.#consumedBytes < CREDIT_STEP_BYTES + (this.#chunks.first ? 0 : this.#grownBytes >> 4)) return;
     const room = Math.min(MAX_WINDOW_BYTES - FIRST_CREDIT_BYTES - this.#grownBytes, this.#session.spareWindowBytes);
     const growth = this.#starved ? Math.min(3 * this.#consumedBytes, room) : 0;
     const credit = this.#consumedBytes + growth;

@@ -6,13 +6,14 @@ import {
   CALL,
   DATA,
   encodeFrame,
-  encodeHeader,
   type Frame,
   FRAME_COST_BYTES,
+  HEADER_BYTES,
   NO_BYTES,
   PART,
   PROBE,
   protocolError,
+  withHeader,
 } from './frames.ts';
 import { type Link, SHARED_MESSAGE_BYTES } from './link.ts';
 import { Pacer } from './pacer.ts';
@@ -21,6 +22,8 @@ import { Queue } from './queue.ts';
 
 /** Until this much has come, an acknowledgement waits a moment for a frame to ride with. */
 const ACK_AT_ONCE_BYTES = 8 << 10;
+/** A sender's window holds eight of its frames, so this many can share an acknowledgement without holding it up. */
+const FRAMES_PER_ACK = 3;
 const ACK_DELAY_MS = 20;
 /** Data up to this size, such as a keystroke, may pass the bulk data that waits for room. */
 const SMALL_DATA_BYTES = 2 << 10;
@@ -50,6 +53,8 @@ export class Session {
   #deliveredBytes = 0;
   readonly #unacked = new Queue<Unacked>();
   readonly #waitingForRoom = new Set<() => void>();
+  /** Large frames that have been acknowledged. While an upload lasts, they are filled again. */
+  #spareFrames: Bytes[] = [];
   #bytesToAck = 0;
   #cancelAckTimer: (() => void) | undefined;
 
@@ -89,9 +94,7 @@ export class Session {
     const seq = (this.#sent = (this.#sent + 1) >>> 0);
     const payloadBytes = payload.length;
     const borrowed = this.#borrows && payloadBytes > SHARED_MESSAGE_BYTES ? payload : undefined;
-    const frame = borrowed
-      ? encodeHeader(type, payloadBytes, seq, call, lane)
-      : encodeFrame(type, payload, seq, call, lane);
+    const frame = withHeader(this.#frameAround(borrowed ? NO_BYTES : payload), type, payloadBytes, seq, call, lane);
     const unacked = { frame, borrowed, payloadBytes, sentAt: 0, deliveredBefore: 0 };
     this.#unacked.push(unacked);
     this.unackedBytes += payloadBytes + FRAME_COST_BYTES;
@@ -121,7 +124,7 @@ export class Session {
       if (frame.seq !== expected) throw protocolError(`frame ${frame.seq} came where ${expected} was due`);
       this.received = expected;
       this.#bytesToAck += frame.payload.length + FRAME_COST_BYTES;
-      if (this.#bytesToAck >= ACK_AT_ONCE_BYTES) this.#ack();
+      if (this.#bytesToAck >= Math.max(ACK_AT_ONCE_BYTES, FRAMES_PER_ACK * frame.payload.length)) this.#ack();
       else {
         this.#cancelAckTimer ??= this.#clock.after(ACK_DELAY_MS, () => {
           this.#cancelAckTimer = undefined;
@@ -131,6 +134,14 @@ export class Session {
       return true;
     }
     return false;
+  }
+
+  #frameAround(payload: Uint8Array): Bytes {
+    const length = HEADER_BYTES + payload.length;
+    const spare = length > SHARED_MESSAGE_BYTES ? this.#spareFrames.pop() : undefined;
+    const frame = spare?.length === length ? spare : new Uint8Array(length);
+    frame.set(payload, HEADER_BYTES);
+    return frame;
   }
 
   #transmit(unacked: Unacked): void {
@@ -169,7 +180,9 @@ export class Session {
       const cost = last.payloadBytes + FRAME_COST_BYTES;
       this.unackedBytes -= cost;
       this.#deliveredBytes += cost;
+      if (last.frame.length > SHARED_MESSAGE_BYTES) this.#spareFrames.push(last.frame);
     }
+    if (this.unackedBytes === 0) this.#spareFrames = [];
     return last;
   }
 

@@ -1,7 +1,7 @@
 /** One whole WebSocket message: frames, or the text of a ping or a pong. */
 export type Message = Uint8Array<ArrayBuffer> | string;
 
-/** The sending half of a socket. Neither method throws, and a sent message is never written to again. */
+/** The sending half of a socket. Neither method throws, and a message stays as it is until the peer has had it. */
 export interface Transport {
   send(message: Message): void;
   /** Sends a large message that is in two pieces, where that spares the copy that would join them. */

@@ -21,7 +21,10 @@ server.on('connection', (socket) => {
   }
   const jobs = {
     stat: ({ path }) => stat(path),
-    read: ({ path }) => sendAll(createReadStream(path, { highWaterMark: 256 << 10 })),
+    async read({ path }) {
+      socket.send(JSON.stringify({ size: (await stat(path)).size }));
+      await sendAll(createReadStream(path, { highWaterMark: 256 << 10 }));
+    },
     stdout: ({ path }) => sendAll(spawn('cat', [path]).stdout),
     /** With `safely`, it keeps the promises of `writeFile`: a version, and the old or the new content whole. */
     begin({ path, safely }) {

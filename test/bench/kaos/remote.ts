@@ -58,13 +58,20 @@ for (const [job, name, bytes] of [
   ['stdout', '64 MiB of stdout', 64 * MIB],
 ] as const) {
   const { path, data } = randomFile(job, bytes);
-  const ms = await race(
-    { kaos: () => ours[job](path), 'bare ws': () => floor[job](path), codex: () => codex[job](path) },
-    (chunks, who) => assertChunks(chunks, data, who),
-    { rounds: 15, warmUps: 3 },
-  );
+  // One rival at a time: whoever follows codex pays for the garbage of its base64.
+  const against = (rival, way, rounds) =>
+    race(
+      { kaos: () => ours[job](path), [rival]: () => way[job](path) },
+      (chunks, who) => assertChunks(chunks, data, who),
+      { rounds, warmUps: 4 },
+    );
+  const ms = await against('bare ws', floor, 40);
   report(name, (100 * ms['bare ws']) / ms.kaos, '% of ws', { atLeast: 70, beside: speeds(ms, bytes) });
-  report(name, ms.codex / ms.kaos, '× codex', { atLeast: job === 'read' ? 3 : undefined });
+  const peer = await against('codex', codex, 12);
+  report(name, peer.codex / peer.kaos, '× codex', {
+    atLeast: job === 'read' ? 3 : undefined,
+    beside: speeds(peer, bytes),
+  });
 }
 
 const { data } = randomFile('source', 64 * MIB);
@@ -79,6 +86,7 @@ const ms = await race(
     assert.ok(readFileSync(target).equals(data));
     rmSync(target);
   },
+  { rounds: 18 },
 );
 report('upload 64 MiB', (100 * ms['bare ws']) / ms.kaos, '% of ws', { atLeast: 70, beside: speeds(ms, data.length) });
 

@@ -1,5 +1,4 @@
 // The three bulk jobs, done by us and by the floor, in Node or a page. A download gives the chunks that it received.
-import { concatBytes } from '../../../sdk/kaos/bytes.ts';
 
 export async function chunksOf(stream) {
   const chunks: Uint8Array[] = [];
@@ -14,15 +13,21 @@ export const kaosTransfers = (kaos) => ({
 });
 
 export function floorTransfers(client) {
-  async function download(method, path) {
-    const chunks: Uint8Array[] = [];
-    client.onBytes = (bytes) => chunks.push(bytes);
-    await client.call(method, { path });
-    return chunks;
-  }
   return {
-    read: async (path) => [concatBytes(await download('read', path))],
-    stdout: (path) => download('stdout', path),
+    async read(path) {
+      let whole;
+      let at = 0;
+      client.onNotice = ({ size }) => (whole = new Uint8Array(size));
+      client.onBytes = (bytes) => whole.set(bytes, (at += bytes.length) - bytes.length);
+      await client.call('read', { path });
+      return [whole];
+    },
+    async stdout(path) {
+      const chunks: Uint8Array[] = [];
+      client.onBytes = (bytes) => chunks.push(bytes);
+      await client.call('stdout', { path });
+      return chunks;
+    },
     async upload(path, data, safely = false) {
       void client.call('begin', { path, safely });
       for (let at = 0; at < data.length;) client.socket.send(data.subarray(at, (at += 256 << 10)));

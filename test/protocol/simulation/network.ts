@@ -53,7 +53,8 @@ export function simulatedNetwork(clock, { latencyMs = 1, bytesPerMs = Infinity }
             network.faultsLeft--;
             clock.pick(faults)(from);
           }
-          carry(from, message.length, () => to.closed || to.listener.onMessage(message));
+          // A socket gives its reader a copy. This one is taken as late as can be, to catch a sender who reuses it early.
+          carry(from, message.length, () => to.closed || to.listener.onMessage(message.slice()));
         },
         sendJoined(head, tail) {
           this.send(concatBytes([head, tail]));

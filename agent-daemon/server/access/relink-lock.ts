@@ -19,7 +19,7 @@ export interface Hold {
 }
 
 /** One for the whole daemon: all clients and tokens share it. */
-export class PathLock {
+export class RelinkLock {
   /** Holds are indexed only once a relink needs it, which keeps all other calls cheap. */
   readonly #unindexed = new Set<Hold>();
   /** The indexed holds at or below each key, which is a folded path. */
