@@ -53,22 +53,31 @@ export class Link implements TransportListener {
   }
 
   send(frame: Bytes): void {
-    if (this.#outboxBytes + frame.length > SHARED_MESSAGE_BYTES) this.#flush();
+    if (this.#outboxBytes + frame.length > SHARED_MESSAGE_BYTES) this.flush();
     this.#outboxBytes += frame.length;
-    if (this.#outbox.push(frame) === 1) this.#clock.defer(() => this.#flush());
+    if (this.#outbox.push(frame) === 1) this.#clock.defer(() => this.flush());
   }
 
   /** Sends a large frame whose payload lies apart from its header. */
   sendJoined(header: Bytes, payload: Uint8Array): void {
     if (!this.#transport.sendJoined) return this.send(concatBytes([header, payload]));
-    this.#flush();
+    this.flush();
     if (!this.#closed) this.#transport.sendJoined(header, payload);
+  }
+
+  /** Sends what has piled up, without waiting for more. */
+  flush(): void {
+    const frames = this.#outbox;
+    if (!frames.length) return;
+    this.#outbox = [];
+    this.#outboxBytes = 0;
+    if (!this.#closed) this.#transport.send(frames.length === 1 ? frames[0]! : concatBytes(frames));
   }
 
   /** Tells the peer why, and closes. */
   sayGoodbye(error: KaosError): void {
     this.send(encodeGoodbye(error));
-    this.#flush();
+    this.flush();
     this.#close(error);
   }
 
@@ -109,14 +118,6 @@ export class Link implements TransportListener {
         this.#transport.send(this.#owner.isWaiting() ? encodeFrame(PROBE) : PING);
       }
     });
-  }
-
-  #flush(): void {
-    const frames = this.#outbox;
-    if (!frames.length) return;
-    this.#outbox = [];
-    this.#outboxBytes = 0;
-    if (!this.#closed) this.#transport.send(frames.length === 1 ? frames[0]! : concatBytes(frames));
   }
 
   #close(error: KaosError): void {

@@ -114,6 +114,11 @@ export class Session {
     return () => this.#waitingForRoom.delete(send);
   }
 
+  /** For when no other frame is to be expected soon. */
+  flush(): void {
+    this.#link?.flush();
+  }
+
   /** Takes a frame from the link, and says whether it is one for layer 3. */
   accept(frame: Frame): boolean {
     if (frame.type === PROBE || frame.type === PART) this.#ack();

@@ -22,11 +22,12 @@ export function socketTransport(
         for (const message of early ?? []) opened.send(message);
         early = undefined;
       };
-      opened.binaryType = 'arraybuffer';
+      // ws would copy its Buffer to make an ArrayBuffer.
+      if ((opened.binaryType as string) !== 'nodebuffer') opened.binaryType = 'arraybuffer';
       opened.addEventListener('error', (event) => fail(event as ErrorEvent));
       opened.addEventListener('close', ({ code, reason }) => listener.onClose(reason || `the socket closed (${code})`));
-      opened.addEventListener('message', ({ data }: MessageEvent<string | ArrayBuffer>) =>
-        listener.onMessage(typeof data === 'string' ? data : new Uint8Array(data)),
+      opened.addEventListener('message', ({ data }: MessageEvent<Message | ArrayBuffer>) =>
+        listener.onMessage(typeof data === 'string' || ArrayBuffer.isView(data) ? data : new Uint8Array(data)),
       );
       if (closed) opened.close();
       else if (opened.readyState === OPEN) flush();

@@ -111,6 +111,7 @@ export class ServedCall implements Lanes {
     this.#context.calls.delete(this.id);
     for (const resource of this.#claims) this.#context.inUse[resource]--;
     this.#stop();
+    if (this.#context.calls.size === 0) this.#context.session.flush();
   }
 
   #stop(): void {
