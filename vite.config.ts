@@ -14,7 +14,13 @@ const LICENSES = 'licenses.md';
 
 /** These files run unchanged in Node, Chromium and workerd. */
 const PORTABLE = ['test/**/*.portable.test.ts'];
-const shared = { globalSetup: 'test/support/fixture-server.ts', testTimeout: 60_000, hookTimeout: 60_000 };
+const shared = {
+  globalSetup: 'test/support/fixture-server.ts',
+  testTimeout: 60_000,
+  hookTimeout: 60_000,
+  // Tests mostly wait for other processes, and on two cores the default is one file at a time.
+  maxWorkers: Math.max(3, availableParallelism() - 1),
+};
 
 export default defineConfig(({ mode }) => ({
   root: mode === 'test' ? '.' : 'web-demo',
@@ -31,8 +37,6 @@ export default defineConfig(({ mode }) => ({
     rolldownOptions: { output: { codeSplitting: { groups: [{ name: 'first-screen', tags: ['$initial'] }] } } },
   },
   test: {
-    // Tests mostly wait for other processes, and on two cores the default is one file at a time.
-    maxWorkers: Math.max(3, availableParallelism() - 1),
     projects: [
       {
         extends: false,
