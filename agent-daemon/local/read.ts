@@ -6,6 +6,8 @@ import { findLineRange } from '../machine/line-range.ts';
 import { VersionHash } from '../machine/versions.ts';
 
 export const CHUNK_BYTES = 512 * 1024;
+/** A stream holds two of these while it waits for its reader. */
+const STREAM_CHUNK_BYTES = 256 * 1024;
 /** For a file that holds more than its size says. */
 const UNKNOWN_CHUNK_BYTES = 64 * 1024;
 
@@ -65,7 +67,7 @@ function streamRange(
       try {
         // Asking for a byte more than there should be finds the end without another read.
         const expected = position < size ? size - position + 1 : UNKNOWN_CHUNK_BYTES;
-        const wanted = Math.min(CHUNK_BYTES, expected, end - position);
+        const wanted = Math.min(STREAM_CHUNK_BYTES, expected, end - position);
         const chunk = await readAt(handle, position, wanted);
         position += chunk.length;
         hash?.update(chunk);

@@ -6,7 +6,7 @@ const LENGTH_IN_8_BYTES = 127;
 
 /**
  * Writes two arrays, of 126 bytes or more together, as one WebSocket message from a server (RFC 6455, section 5.2).
- * ws would have us join them, or send two fragments for the client to join. That copy costs a third of the speed.
+ * ws would have us join them, or send two fragments for the client to join. Either costs a new buffer for all of it.
  */
 export function sendJoined(socket: Duplex, head: Uint8Array, tail: Uint8Array): void {
   const length = head.length + tail.length;
