@@ -5,7 +5,6 @@ import { errorAbout, hasCode, requireRegularFile } from '../machine/file-errors.
 import { findLineRange } from '../machine/line-range.ts';
 import { VersionHash } from '../machine/versions.ts';
 
-export const CHUNK_BYTES = 512 * 1024;
 /** A stream holds two of these while it waits for its reader. */
 const STREAM_CHUNK_BYTES = 256 * 1024;
 /** For a file that holds more than its size says. */

@@ -7,8 +7,9 @@ import { concatBytes } from '../../sdk/kaos/bytes.ts';
 import { hasCode } from '../machine/file-errors.ts';
 import { stagingName } from '../machine/staging-names.ts';
 import type { VersionHash } from '../machine/versions.ts';
-import { CHUNK_BYTES, readAt } from './read.ts';
+import { readAt } from './read.ts';
 
+export const WRITE_BYTES = 512 * 1024;
 /** The most buffers that one system call takes. */
 const MAX_GATHERED_CHUNKS = 1024;
 
@@ -72,7 +73,7 @@ export class StagingFile implements Content {
       if (check('each chunk of data', chunk, BYTES).length === 0) continue;
       gathered.push(chunk);
       this.size += chunk.length;
-      if (this.size - gatheredFrom >= CHUNK_BYTES || gathered.length === MAX_GATHERED_CHUNKS) await flush();
+      if (this.size - gatheredFrom >= WRITE_BYTES || gathered.length === MAX_GATHERED_CHUNKS) await flush();
       hash?.update(chunk);
     }
     if (gathered.length > 0) await flush();

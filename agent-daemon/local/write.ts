@@ -7,8 +7,8 @@ import { requireRegularFile } from '../machine/file-errors.ts';
 import { requireVersion, VersionHash, versionOf } from '../machine/versions.ts';
 import { ignoreMissing, locks } from './entries.ts';
 import { realTargetPath } from './paths.ts';
-import { CHUNK_BYTES, openRegularFile, read } from './read.ts';
-import { StagingFile, writeAll, type Content } from './staging-file.ts';
+import { openRegularFile, read } from './read.ts';
+import { StagingFile, WRITE_BYTES, writeAll, type Content } from './staging-file.ts';
 
 const { O_APPEND, O_CREAT, O_NOFOLLOW, O_WRONLY, W_OK } = constants;
 
@@ -24,8 +24,8 @@ async function writableFileAt(target: string, path: string): Promise<Stats | und
 
 /** Copies part of the content to the same place in the file or, when `appending`, to its end. */
 async function copy(content: Content, start: number, end: number, to: FileHandle, appending = false): Promise<void> {
-  for (let at = start; at < end; at += CHUNK_BYTES) {
-    await writeAll(to, [await content.slice(at, Math.min(end, at + CHUNK_BYTES))], appending ? null : at);
+  for (let at = start; at < end; at += WRITE_BYTES) {
+    await writeAll(to, [await content.slice(at, Math.min(end, at + WRITE_BYTES))], appending ? null : at);
   }
 }
 

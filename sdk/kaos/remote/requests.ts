@@ -1,7 +1,6 @@
+import { encodeJson } from '../protocol/frames.ts';
 import type { ArgsOf, OperationName, ResultOf } from '../protocol/serving/operations.ts';
 import type { Caller, CallOptions, Reply } from './caller.ts';
-
-const encoder = new TextEncoder();
 
 /** Makes one call of the operation table in a session. */
 export function request<Name extends OperationName>(
@@ -10,5 +9,5 @@ export function request<Name extends OperationName>(
   args: ArgsOf<Name>,
   options: CallOptions = {},
 ): Promise<Reply<ResultOf<Name>>> {
-  return caller.call(encoder.encode(JSON.stringify({ op, args })), options) as Promise<Reply<ResultOf<Name>>>;
+  return caller.call(encodeJson({ op, args }), options) as Promise<Reply<ResultOf<Name>>>;
 }
