@@ -112,31 +112,47 @@ describe('while the box is away', () => {
   });
 });
 
+/** A turn in the middle of a command, whose appends go through `disk.write`. */
+async function onDisk() {
+  const { world, sleep } = await inCommand();
+  const { store } = world;
+  const disk = { write: (append) => append() };
+  world.store = {
+    ...store,
+    async open(key) {
+      const log = await store.open(key);
+      return { ...log, append: (...args) => disk.write(() => log.append(...args)) };
+    },
+  };
+  const client = await world.start();
+  const chat = await client.open('chat');
+  await printing(chat);
+  return { client, chat, sleep, disk };
+}
+
+test('a stop acts before a slow disk has confirmed it, and is answered after', async () => {
+  const { chat, sleep, disk } = await onDisk();
+  const synced = Promise.withResolvers();
+  disk.write = (append) => append().then(() => synced.promise);
+  const stopping = chat.stop();
+  await soon(sleep.count).toBe(0);
+  expect(reasons(chat.state)).toEqual([]);
+  synced.resolve();
+  expect([await stopping, reasons(chat.state)]).toEqual([{ pending: false }, ['aborted']]);
+});
+
 describe('on a full disk', () => {
   async function filled() {
-    const { world, sleep } = await inCommand();
-    const { store } = world;
-    const disk = { isFull: false };
-    const full = () => Promise.reject(new ConversationError(507, 'The disk is full.'));
-    world.store = {
-      ...store,
-      async open(key) {
-        const log = await store.open(key);
-        return { ...log, append: (...args) => (disk.isFull ? full() : log.append(...args)) };
-      },
-    };
-    const client = await world.start();
-    const chat = await client.open('chat');
-    await printing(chat);
-    disk.isFull = true;
-    return { client, chat, sleep, disk };
+    const running = await onDisk();
+    running.disk.write = () => Promise.reject(new ConversationError(507, 'The disk is full.'));
+    return running;
   }
 
   test('a stop is refused, and ends the command all the same', async () => {
     const { chat, sleep, disk } = await filled();
     await expect(chat.stop()).rejects.toMatchObject({ status: 507 });
     await soon(sleep.count).toBe(0);
-    disk.isFull = false;
+    disk.write = (append) => append();
     expect(reasons(await idle(chat))).toEqual(['aborted']);
   });
 

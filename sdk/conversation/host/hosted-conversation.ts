@@ -205,7 +205,7 @@ export class HostedConversation {
     return { pending: !this.#removal };
   }
 
-  /** A stop that cannot be stored holds all the same, since the command that is to be stopped may be what fills the disk. */
+  /** A stop acts before it is stored, so that no request follows it, and since its command may be what fills the disk. */
   async #storeStop(
     claims: TokenClaims,
     more: { thenDelete?: true } & Partial<TurnEnding>,
@@ -221,12 +221,13 @@ export class HostedConversation {
         if (!turn) return [];
         // A second stop is for the messages that came after the first, which would begin another turn.
         const lastQueued = journal.overview.queued.at(-1)?.seq ?? 0;
-        return more.thenDelete || lastQueued > turn.stoppedThrough || !turn.stoppedThrough ? entries : [];
+        if (!more.thenDelete && turn.stoppedThrough > lastQueued) return [];
+        journal.assume(entries);
+        return entries;
       });
       return { turn };
     } catch (error) {
       if ((error as ConversationError).status !== 507) throw error;
-      if (journal.turn === turn) journal.assume(entries);
       return { turn, refusal: error as Error };
     }
   }

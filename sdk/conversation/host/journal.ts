@@ -12,7 +12,6 @@ import { letGo } from './refusals.ts';
 import { SettingsRecord } from './settings.ts';
 import { TurnProgress } from './turn/progress.ts';
 
-/** An imported entry keeps its time. */
 const MAX_LISTED_AGENT_CHARS = 200;
 
 type LastTurn = ConversationInfo['lastTurn'];
@@ -22,6 +21,7 @@ function lastTurnAfter(last: LastTurn, entry: Entry): LastTurn {
   return entry.type === 'imported' ? undefined : last;
 }
 
+/** An imported entry keeps its time. */
 export type NewEntry = EntryBody & { at?: string };
 
 /**
@@ -122,7 +122,7 @@ export class Journal {
     });
   }
 
-  /** Has the turn go by entries that the store has no room for. Nobody else sees them, and a restart forgets them. */
+  /** Has the turn go by entries that are not stored. Nobody else sees them, and a restart forgets them. */
   assume(bodies: NewEntry[]): void {
     for (const body of bodies) this.turn?.advance({ seq: 0, at: this.updatedAt, ...body });
     this.#notify();
