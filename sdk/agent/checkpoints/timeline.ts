@@ -1,6 +1,7 @@
 // The checkpoints of one folder, on the machine's side. It takes one request at a time.
 import { hasCode, KaosConnectionError, kaosError } from '../../kaos/errors.ts';
 import { isDirectory } from '../../kaos/file-modes.ts';
+import { sleep } from '../../shared/abort.ts';
 import { oneAtATime } from '../../shared/pool.ts';
 import { attribute, hasChangedSince, isSilent, type Span, Writes } from './authors.ts';
 import { foldersOf, isAmong, toText } from './byte-paths.ts';
@@ -482,6 +483,8 @@ export class Timeline {
   #tidy(): void {
     const { store } = this.site;
     this.#inTurn(async () => {
+      // A start of git holds the event loop, and with it the reply.
+      await sleep(1);
       const isDue = Date.now() - this.#sweptAt > DAY_MS;
       if (isDue) this.#sweptAt = Date.now();
       if ((isDue && (await store.sweep())) || store.packs > MAX_PACKS) await this.#collect([]);
