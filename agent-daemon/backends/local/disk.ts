@@ -1,7 +1,7 @@
 // This machine's files, for checkpoints. Calls are synchronous where a promise for each would cost more than the call, and
 // where nothing may come between a check and a rename.
 import * as fs from 'node:fs';
-import { copyFile, open } from 'node:fs/promises';
+import { copyFile, open, readdir } from 'node:fs/promises';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Disk, Entry, Replacement, Stat } from '../../../sdk/agent/checkpoints/disk.ts';
 import { isSameStat } from '../../../sdk/agent/checkpoints/disk.ts';
@@ -19,6 +19,8 @@ import { withSlashes } from './paths.ts';
 const { O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_RDONLY } = fs.constants;
 /** How long a scan may keep the event loop from other work, such as the copy that runs beside it. */
 const MAX_BUSY_MS = 2;
+/** How many folders other threads read, while this one looks at the entries of an earlier one. */
+const FOLDERS_AHEAD = 32;
 const HAS_FD_PATHS = fs.existsSync('/proc/self/fd');
 
 const native = (path: BytePath): string | Buffer => (/[\x80-\xff]/.test(path) ? toBuffer(path) : path);
@@ -26,13 +28,16 @@ const native = (path: BytePath): string | Buffer => (/[\x80-\xff]/.test(path) ? 
 const hash = (content: Uint8Array): string => hashObject('blob', content);
 
 /** Undefined for what is missing or cannot be read. Any other failure would make a checkpoint wrong. */
+function ifUnreadable(error: unknown): undefined {
+  if (!hasCode(error, 'ENOENT', 'ENOTDIR', 'EACCES', 'EPERM', 'ELOOP', 'EINVAL', 'ENAMETOOLONG', 'EBUSY', 'ENXIO'))
+    throw error;
+}
+
 function orNothing<Result>(work: () => Result): Result | undefined {
   try {
     return work();
   } catch (error) {
-    if (hasCode(error, 'ENOENT', 'ENOTDIR', 'EACCES', 'EPERM', 'ELOOP', 'EINVAL', 'ENAMETOOLONG', 'EBUSY', 'ENXIO'))
-      return undefined;
-    throw error;
+    return ifUnreadable(error);
   }
 }
 
@@ -66,6 +71,24 @@ export function inFolder<Result>(real: BytePath, work: (path: BytePath) => Resul
   } finally {
     folder.close();
   }
+}
+
+async function namesIn(real: BytePath): Promise<string[]> {
+  const folder = new OpenFolder(real);
+  return readdir(native(folder.path), 'latin1').finally(() => folder.close());
+}
+
+function entriesOf(folder: BytePath, names: string[]): Entry[] {
+  const entries: Entry[] = [];
+  for (const name of names) {
+    try {
+      const { mode, size, ino, mtimeMs, ctimeMs, birthtimeMs } = fs.lstatSync(native(`${folder}/${name}`));
+      entries.push({ name, stat: { mode, size, ino, mtimeMs, ctimeMs, birthtimeMs } });
+    } catch (error) {
+      if (!hasCode(error, 'ENOENT')) throw error;
+    }
+  }
+  return entries;
 }
 
 /** Of a file or link. */
@@ -163,11 +186,11 @@ async function copyPacks(
 
 async function* pausing<Item, Result>(
   items: Item[],
-  work: (item: Item) => Result | Promise<Result>,
+  work: (item: Item, at: number) => Result | Promise<Result>,
 ): AsyncGenerator<Result> {
   let busySince = performance.now();
-  for (const item of items) {
-    yield work(item);
+  for (const [at, item] of items.entries()) {
+    yield work(item, at);
     if (performance.now() - busySince < MAX_BUSY_MS) continue;
     await nextTurn();
     busySince = performance.now();
@@ -187,26 +210,27 @@ export function localDisk(root: string): Disk {
   const base = toBytePath(root);
   const real = (path: BytePath): BytePath => (path ? joinPath(base, path) : base);
 
-  function list(folder: BytePath, known: string[] | undefined): Entry[] {
-    const names = known ?? inFolder(folder, (path) => fs.readdirSync(native(path), 'latin1'));
-    const entries: Entry[] = [];
-    for (const name of names) {
-      try {
-        const { mode, size, ino, mtimeMs, ctimeMs, birthtimeMs } = fs.lstatSync(native(`${folder}/${name}`));
-        entries.push({ name, stat: { mode, size, ino, mtimeMs, ctimeMs, birthtimeMs } });
-      } catch (error) {
-        if (!hasCode(error, 'ENOENT')) throw error;
+  const list: Disk['list'] = (folders) => {
+    const reads: (string[] | Promise<string[] | undefined>)[] = [];
+    return pausing(folders, async (folder, at) => {
+      // In bursts, since waking a thread costs about as much as the read.
+      for (const { path, names } of at % FOLDERS_AHEAD ? [] : folders.slice(reads.length, at + 2 * FOLDERS_AHEAD)) {
+        const read = names ?? namesIn(real(path)).catch(ifUnreadable);
+        // After a failure, the later reads are never awaited.
+        if (read instanceof Promise) read.catch(() => {});
+        reads.push(read);
       }
-    }
-    return entries;
-  }
+      const names = await reads[at];
+      return names && orNothing(() => entriesOf(real(folder.path), names));
+    });
+  };
 
   return {
     hash,
     packWriter,
     modeOf: async (path) => orNothing(() => fs.lstatSync(path, { throwIfNoEntry: false }))?.mode,
     now: Date.now,
-    list: (folders) => pausing(folders, ({ path, names }) => orNothing(() => list(real(path), names))),
+    list,
     stat: (paths) => mapPausing(paths, (path) => lstat(real(path))),
     read: (files, addition) =>
       mapPausing(files, async ({ path, stat }) => {

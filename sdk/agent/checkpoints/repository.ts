@@ -5,7 +5,7 @@ import { entriesIn, STAT_BYTES } from '../../kaos/search/git-index.ts';
 import { type GitSettings, hashBytesOf, readGitSettings } from '../../kaos/search/git-settings.ts';
 import { skipUnreadable } from '../../kaos/search/machine.ts';
 import type { RuleFiles } from '../../kaos/search/rule-files.ts';
-import { digestOf, foldersOf, toBytes, toText } from './byte-paths.ts';
+import { digestOf, toBytes, toByteString } from './byte-paths.ts';
 import type { Stat } from './disk.ts';
 
 const HEX_DIGITS = toBytes('0123456789abcdef');
@@ -52,12 +52,11 @@ export class Index {
   readonly digest: number;
   readonly #bytes: Uint8Array;
   readonly #view: DataView;
-  /** Each entry's number, by its path as text. */
-  readonly #entries = new Map<string, number>();
+  /** By entry. Git keeps them sorted. */
+  readonly #paths: string[] = [];
   readonly #starts: number[] = [];
   /** Git cannot vouch for a file that changed from then on. */
   readonly #trustedUntilMs: number;
-  #folders: Set<string> | undefined;
   #blobs: IndexedBlob[] | undefined;
 
   constructor(bytes: Uint8Array, { config }: GitSettings, stamp: string, writtenAtMs: number) {
@@ -65,8 +64,9 @@ export class Index {
     this.#bytes = bytes;
     this.#view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
     let digest = 0;
-    for (const [path, start] of entriesIn(bytes, hashBytesOf(config))) {
-      this.#entries.set(path, this.#starts.push(start) - 1);
+    for (const [path, start] of entriesIn(bytes, hashBytesOf(config), toByteString)) {
+      this.#paths.push(path);
+      this.#starts.push(start);
       digest = digestOf(path, digest ^ this.#view.getUint32(start + STAT_BYTES));
     }
     this.digest = digest;
@@ -77,18 +77,8 @@ export class Index {
 
   /** Whether git tracks this file, or any in this folder. */
   tracks(path: string, isFolder: boolean): boolean {
-    if (!isFolder) return this.#entries.has(toText(path));
-    if (!this.#folders) {
-      this.#folders = new Set();
-      let parent = '';
-      for (const each of this.#entries.keys()) {
-        // The files of a folder mostly follow each other.
-        if (each.startsWith(parent) && !each.includes('/', parent.length)) continue;
-        parent = each.slice(0, each.lastIndexOf('/') + 1);
-        for (const folder of foldersOf(parent)) this.#folders.add(folder);
-      }
-    }
-    return this.#folders.has(toText(path)) || this.#entries.has(toText(path));
+    const holdsAny = isFolder && !!this.#paths[this.#firstFrom(`${path}/`)]?.startsWith(`${path}/`);
+    return holdsAny || this.#paths[this.#firstFrom(path)] === path;
   }
 
   /** By entry. There are none if git cannot vouch for any. */
@@ -112,14 +102,25 @@ export class Index {
 
   /** The blob that git made of the file, if that has not changed since. */
   blobOf(path: string, { ctimeMs, size, ino }: Stat): IndexedBlob | undefined {
-    const entry = this.#entries.get(toText(path));
-    if (entry === undefined || ctimeMs + 1 >= this.#trustedUntilMs) return undefined;
+    const entry = this.#firstFrom(path);
+    if (this.#paths[entry] !== path || ctimeMs + 1 >= this.#trustedUntilMs) return undefined;
     const indexedMs = 1000 * this.#field(entry, CTIME_S) + this.#field(entry, CTIME_NS) / 1e6;
     const isSame =
       Math.abs(indexedMs - ctimeMs) <= 0.001 &&
       this.#field(entry, INODE) === ino >>> 0 &&
       this.#field(entry, SIZE) === size;
     return isSame ? this.blobs[entry] : undefined;
+  }
+
+  /** The first entry that does not sort before `path`. */
+  #firstFrom(path: string): number {
+    let low = 0;
+    for (let high = this.#paths.length; low < high;) {
+      const middle = (low + high) >>> 1;
+      if (this.#paths[middle]! < path) low = middle + 1;
+      else high = middle;
+    }
+    return low;
   }
 
   #field(entry: number, offset: number): number {

@@ -138,7 +138,9 @@ async function walk(
       if (only && !only.has(path)) continue;
       if (name === '.git' || (name[0] === '.' && isStagingName(name)) || site.isHidden(path)) continue;
       const isFolder = isDirectory(stat.mode);
-      if (rules.ignores(name, isFolder) || !(isFolder || canHold(stat))) {
+      // Only the first scan borrows. A file that git has read is tracked, so no rule need be tried on it.
+      const blob = last || isFolder ? undefined : rules.repository.index.blobOf(rules.prefix + name, stat);
+      if ((!blob && rules.ignores(name, isFolder)) || !(isFolder || canHold(stat))) {
         const own = { stat, version: unheld(stat) };
         seen.set(path, own);
         if (isFolder) next.push({ path, ignored: { seen: own, digest: 0, room: MAX_IGNORED_ENTRIES } });
@@ -149,12 +151,7 @@ async function walk(
       } else {
         const old = unchanged(path, stat);
         if (old && !isUnheld(old.version)) seen.set(path, old);
-        else
-          unread.push({
-            path,
-            stat,
-            blob: last ? undefined : rules.repository.index.blobOf(rules.prefix + name, stat),
-          });
+        else unread.push({ path, stat, blob });
       }
     }
   }
@@ -182,7 +179,8 @@ async function walk(
             : book.pass(folder, above);
         const known =
           own?.inside?.names.every((name, index) => name === names[index]) && own.inside.names.length === names.length;
-        const paths = known ? own!.inside!.paths : names.map((name) => (path ? `${path}/${name}` : name));
+        // Unlike a template, `join` gives a flat string, which is quicker to hash and to compare.
+        const paths = known ? own!.inside!.paths : names.map((name) => (path ? [path, name].join('/') : name));
         if (own) own.inside = { names, paths };
         // The repository around the root is named as if it were in it.
         const stat = git?.stat ?? (!path && rules.prefix ? NO_STAT : undefined);

@@ -484,7 +484,7 @@ export class Timeline {
     const { store } = this.site;
     this.#inTurn(async () => {
       // A start of git holds the event loop, and with it the reply.
-      await sleep(1);
+      await sleep(1, undefined);
       const isDue = Date.now() - this.#sweptAt > DAY_MS;
       if (isDue) this.#sweptAt = Date.now();
       if ((isDue && (await store.sweep())) || store.packs > MAX_PACKS) await this.#collect([]);

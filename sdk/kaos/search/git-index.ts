@@ -7,10 +7,13 @@ const HEADER_BYTES = 12;
 export const STAT_BYTES = 40;
 const HAS_EXTENDED_FLAGS = 0x40;
 
-/** Each entry's path, and where the entry starts. */
-export function* entriesIn(index: Uint8Array, hashBytes: number): Generator<[path: string, start: number]> {
-  const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
-  if (index.length < HEADER_BYTES || decoder.decode(index.subarray(0, 4)) !== 'DIRC') return;
+/** Each entry's path, as `decode` gives it, and where the entry starts. */
+export function* entriesIn(
+  index: Uint8Array,
+  hashBytes: number,
+  decode: (bytes: Uint8Array) => string,
+): Generator<[path: string, start: number]> {
+  if (index.length < HEADER_BYTES || decode(index.subarray(0, 4)) !== 'DIRC') return;
   const header = new DataView(index.buffer, index.byteOffset);
   const sharesPrefixes = header.getUint32(4) === 4;
   const path = new Uint8Array(MAX_PATH_LENGTH);
@@ -28,7 +31,7 @@ export function* entriesIn(index: Uint8Array, hashBytes: number): Generator<[pat
     length = kept + end - at;
     if (end < 0 || kept < 0 || length > MAX_PATH_LENGTH || (room -= length) < 0) return;
     path.set(index.subarray(at, end), kept);
-    yield [decoder.decode(path.subarray(0, length)), start];
+    yield [decode(path.subarray(0, length)), start];
     start = sharesPrefixes ? end + 1 : start + ((end - start + 8) & ~7);
   }
 }
@@ -36,9 +39,10 @@ export function* entriesIn(index: Uint8Array, hashBytes: number): Generator<[pat
 /** The tracked files and the directories above them, relative to the work tree. A damaged index gives what it can. */
 export async function trackedPaths(index: Uint8Array, hashBytes: number): Promise<Set<string>> {
   const tracked = new Set<string>();
+  const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
   // A deep path stands for many.
   let room = 8 * index.length;
-  for await (const entries of inSlices(entriesIn(index, hashBytes))) {
+  for await (const entries of inSlices(entriesIn(index, hashBytes, (bytes) => decoder.decode(bytes)))) {
     for (let [path] of entries) {
       for (; path !== '' && !tracked.has(path); path = path.slice(0, Math.max(0, path.lastIndexOf('/')))) {
         if ((room -= path.length) < 0) return tracked;
