@@ -87,7 +87,7 @@ export function createLocalBackend(facts: Facts, baseEnv: Env, ripgrep: string |
       tasks.open(options.signal, (signal, finish) => dialLoopback(connectLocally, port, signal, finish)),
     ports: (options) => listeningPorts(backend, options),
 
-    openDisk: async (root) => (await import('./disk.ts')).localDisk(root),
+    openDisk: async (root) => (await import('./disk/disk.ts')).localDisk(root),
 
     async close() {
       await Promise.all([tasks.close(), table.close()]);

@@ -32,7 +32,7 @@ export async function moveOldStores(dir: string, machine: () => Promise<Kaos>): 
 
 async function takeOut(homes: string, home: string, to: string): Promise<void> {
   if (!existsSync(join(homes, home, IN_HOME, 'checkpoints'))) return;
-  const { inFolder } = await import('../../backends/local/disk.ts');
+  const { inFolder } = await import('../../backends/local/disk/open-folder.ts');
   inFolder(toBytePath(join(await realpath(homes), home, IN_HOME)), (folder) => renameSync(`${folder}/checkpoints`, to));
 }
 

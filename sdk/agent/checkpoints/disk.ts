@@ -17,6 +17,21 @@ export interface Entry {
   stat: Stat;
 }
 
+export interface Listed {
+  path: string;
+  /** It is known to hold just these. */
+  names?: string[];
+  /** Given for a folder that is worth watching. */
+  ino?: number;
+}
+
+/** Spares a scan the look at files that the system says nobody has written. */
+export interface Watch extends Pick<Disk, 'list'> {
+  /** Looks at those files after all, and gives the ones that have changed. */
+  missed(): Promise<string[]>;
+  close(): void;
+}
+
 /** Turns the file or link `from` into `to`. Without one of them, it makes or removes a file, a link or an empty folder. */
 export interface Replacement {
   path: string;
@@ -35,8 +50,10 @@ export interface Disk {
   hash: HashBlob;
   /** By the clock of the files' times. */
   now(): number | Promise<number>;
-  /** In their order. Undefined for a folder that cannot be read. With `names`, the folder is known to hold just those. */
-  list(folders: { path: string; names?: string[] }[]): AsyncIterable<Entry[] | undefined>;
+  /** In their order. Undefined for a folder that cannot be read. */
+  list(folders: Listed[]): AsyncIterable<Entry[] | undefined>;
+  /** `onIdle` is called once the watch has long been unused. */
+  watch?: (onIdle: () => void) => Watch;
   stat(paths: string[]): Promise<(Stat | undefined)[]>;
   /** The versions of files and links, whose content joins `addition` if there is one. Undefined where it cannot be read. */
   read(files: { path: string; stat: Stat }[], addition?: Addition): Promise<(Version | undefined)[]>;

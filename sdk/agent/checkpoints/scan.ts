@@ -4,7 +4,7 @@ import { isDirectory, isLink, isRegularFile } from '../../kaos/file-modes.ts';
 import { isStagingName, joinPath } from '../../kaos/paths.ts';
 import type { RuleFiles } from '../../kaos/search/rule-files.ts';
 import { digestOf, foldersOf, fromText } from './byte-paths.ts';
-import { type Disk, type Entry, isSameStat, slackMs, type Stat } from './disk.ts';
+import { type Disk, type Entry, isSameStat, slackMs, type Stat, type Watch } from './disk.ts';
 import { MANY_BYTES, MANY_FILES, MAX_ENTRIES, MAX_FILE_BYTES, MAX_IGNORED_ENTRIES, MAX_NEW_BYTES } from './limits.ts';
 import type { Index, IndexedBlob } from './repository.ts';
 import { RuleBook, type Rules } from './rules.ts';
@@ -56,14 +56,25 @@ export const canHold = ({ mode, size }: Stat): boolean =>
   isLink(mode) || (isRegularFile(mode) && size <= MAX_FILE_BYTES);
 export const unheld = (stat: Stat): Version => unheldVersion(digestOf(stampOf(stat)));
 
-/** New content joins `addition`. With `only`, it passes over every other path. */
-export async function scan(site: Site, last: Scan | undefined, addition: Addition, only?: Set<string>): Promise<Scan> {
+interface Shortcuts {
+  /** The scan passes over every other path. */
+  only?: Set<string>;
+  watch?: Watch;
+}
+
+/** New content joins `addition`. */
+export async function scan(
+  site: Site,
+  last: Scan | undefined,
+  addition: Addition,
+  shortcuts: Shortcuts,
+): Promise<Scan> {
   const startedAtMs = await site.disk.now();
   const book = new RuleBook(site.ruleFiles, last?.book);
   const rules = await book.atRoot(fromText(site.root));
   // Git looks up what the index names while the walk goes on.
   const borrowing = last || rules.prefix ? undefined : borrow(site, rules.repository.index, addition);
-  const walking = walk(site, book, rules, last, only);
+  const walking = walk(site, book, rules, last, shortcuts);
   await Promise.allSettled([walking, borrowing]);
   const [{ seen, unread }] = await Promise.all([walking, borrowing]);
   book.close();
@@ -85,7 +96,7 @@ export async function scan(site: Site, last: Scan | undefined, addition: Additio
 /** `last`, with `paths` and their folders as they are now. Undefined if a folder has come or gone with all that is in it. */
 export async function rescan(site: Site, last: Scan, addition: Addition, paths: string[]): Promise<Scan | undefined> {
   const only = new Set([...paths, ...paths.flatMap(foldersOf)]);
-  const found = (await scan(site, last, addition, only)).seen;
+  const found = (await scan(site, last, addition, { only })).seen;
   const seen = new Map(last.seen);
   for (const path of only) {
     const [old, now] = [seen.get(path), found.get(path)];
@@ -106,7 +117,7 @@ async function walk(
   book: RuleBook,
   rootRules: Rules,
   last: Scan | undefined,
-  only: Set<string> | undefined,
+  { only, watch }: Shortcuts,
 ): Promise<{ seen: Scan['seen']; unread: Unread[] }> {
   const seen: Scan['seen'] = new Map();
   const unread: Unread[] = [];
@@ -160,8 +171,8 @@ async function walk(
     const level = next;
     next = [];
     let at = 0;
-    for await (const entries of site.disk.list(
-      level.map(({ path, seen: own }) => ({ path, names: own?.inside?.names })),
+    for await (const entries of (watch ?? site.disk).list(
+      level.map(({ path, seen: own }) => ({ path, names: own?.inside?.names, ino: own?.stat.ino })),
     )) {
       const { path, seen: own, rules: above, ignored } = level[at++]!;
       if (!entries) {

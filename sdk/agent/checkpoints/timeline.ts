@@ -24,6 +24,7 @@ import {
   unheldVersion,
   withoutUnseen,
 } from './versions.ts';
+import { WatchedTurns } from './watched-turns.ts';
 
 const ATTEMPTS = 3;
 /** Each checkpoint adds a pack, and git opens them all. */
@@ -57,6 +58,7 @@ export interface Surroundings {
 export class Timeline {
   readonly site: Site;
   readonly #around: Surroundings;
+  readonly #watched: WatchedTurns;
   readonly #inTurn = oneAtATime();
   /** The turns that are acting. */
   readonly #acting = new Map<string, { record: TurnRecord; span: Span }>();
@@ -75,6 +77,10 @@ export class Timeline {
   constructor(site: Site, around: Surroundings) {
     this.site = site;
     this.#around = around;
+    this.#watched = new WatchedTurns(site.disk, {
+      inTurn: (work) => void this.#request(work).catch(() => {}),
+      onMissed: (paths, turns) => this.#shareMissed(paths, turns),
+    });
   }
 
   get isInUse(): boolean {
@@ -99,6 +105,7 @@ export class Timeline {
 
   take(): Promise<string> {
     return this.#request(async (scans) => {
+      await this.#watched.check();
       const id = await this.#checkpoint(scans, (checkpoint) => {
         const record: TakeRecord = { at: Date.now(), movedIn: [...this.#movedIn] };
         return [{ name: `taken/${checkpoint}`, checkpoint, record }];
@@ -136,6 +143,7 @@ export class Timeline {
 
   mark({ turn, next, isUnsure }: RequestOf<'mark'>): Promise<void> {
     return this.#request(async (scans) => {
+      if (next === 'commands') await this.#watched.add(turn);
       await this.#mark(scans, turn, next, isUnsure);
     });
   }
@@ -211,6 +219,7 @@ export class Timeline {
   list({ turn, pairs, isUnsure, maxFiles, maxPatchChars }: RequestOf<'list'>): Promise<TurnChanges> {
     return this.#request(async (scans) => {
       const { store } = this.site;
+      await this.#watched.remove([turn]);
       if (pairs.length > 0) await this.#adopt(turn, pairs);
       const { changes } = await this.#mark(scans, turn, 'nothing', isUnsure);
       const files = byInterest(changes.filter(isOfFile));
@@ -293,6 +302,7 @@ export class Timeline {
 
   forget(turns: string[]): Promise<void> {
     return this.#request(async (scans) => {
+      await this.#watched.remove(turns).catch(unlessOffline);
       for (const turn of turns) this.#acting.delete(turn);
       // Else the latest checkpoint would keep what the turns wrote.
       if (this.#acting.size > 0) await this.#checkpoint(scans, () => []);
@@ -359,7 +369,7 @@ export class Timeline {
     try {
       const partial = base && only && (await rescan(this.site, base.scan, addition, only));
       const { number, at } = partial ? base : { number: ++this.#scans, at: Date.now() };
-      const now = partial ?? (await scan(this.site, base?.scan, addition));
+      const now = partial ?? (await scan(this.site, base?.scan, addition, { watch: this.#watched.watch }));
       const changes = changesBetween(last?.scan, now);
       const manifest =
         base && changes.length === 0
@@ -427,6 +437,27 @@ export class Timeline {
     return record;
   }
 
+  /** A change that the watch has missed may be the doing of any of `turns`. */
+  async #shareMissed(paths: Set<string>, turns: string[]): Promise<void> {
+    const before = this.#last?.scan;
+    if (!before) return;
+    // So that the scan gives them to nobody.
+    for (const path of paths) this.noteWrite(path, false);
+    await this.#checkpoint(Infinity, () => []);
+    const missed = changesBetween(before, this.#last!.scan).flatMap((change) =>
+      paths.has(change.path) ? asShared(change) : [],
+    );
+    for (const turn of turns) {
+      const span = this.#acting.get(turn)?.span;
+      if (span) span.changes = followedBy(span.changes, missed);
+      else await this.#save(turn, followedBy((await this.#recordOf(turn)).changes, missed));
+    }
+  }
+
+  #save(turn: string, changes: Change[]): Promise<void> {
+    return new Addition(this.site.store).commit([{ name: `turns/${turn}`, record: { changes } }]);
+  }
+
   #begin(turn: string, record: TurnRecord, runsCommands: boolean): void {
     const span: Span = { runsCommands, startedAt: Date.now(), wrote: new Writes(), changes: [], rivals: new Set() };
     this.#acting.set(turn, { record, span });
@@ -443,9 +474,7 @@ export class Timeline {
     const closed = await this.#changesOf(pairs.flatMap(({ before, after }) => (after ? { before, after } : [])));
     const open = pairs.find(({ after }) => !after);
     const later = open ? (await compare(this.site.store, open.before, now)).map(asShared) : own.changes;
-    await new Addition(this.site.store).commit([
-      { name: `turns/${turn}`, record: { changes: followedBy(closed, later) } },
-    ]);
+    await this.#save(turn, followedBy(closed, later));
   }
 
   async #changesOf(pairs: { before: string; after: string }[]): Promise<Change[]> {

@@ -3,13 +3,14 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { localDisk } from '../../../agent-daemon/backends/local/disk.ts';
+import { localDisk } from '../../../agent-daemon/backends/local/disk/disk.ts';
 import { CheckpointService } from '../../../sdk/agent/checkpoints/service.ts';
 import { kaosError } from '../../../sdk/kaos/errors.ts';
 import { fillableDisk, onStaging, project, treeOf } from './support.ts';
 
 const SEEDS = Number(process.env.KAOS_TEST_SEEDS ?? 4);
-const PATHS = ['a', 'b', 'c', 'd', 'e'];
+/** Only those in a folder are watched. */
+const PATHS = ['a', 'b', 'in/c', 'in/d', 'in/e'];
 const step = fc.record({
   kind: fc.constantFrom(...'call call call call call end end tool client editor undo undo undo redo crash'.split(' ')),
   turn: fc.nat(1),
@@ -23,7 +24,7 @@ test.each(Array.from({ length: SEEDS }, (_, seed) => seed))(
   'no version is lost, and reports are true, seed %d',
   async (seed) => {
     const storeDisk = fillableDisk();
-    const { dir, kaos } = await project({ env: storeDisk.env });
+    const { dir, kaos } = await project({ env: storeDisk.env, files: { in: null } });
     const read = (path) => treeOf(dir)[path]?.slice('644 '.length);
     /** Who wrote each content that there has been. */
     const versions = new Map<string, { by: string }>();
@@ -151,7 +152,7 @@ test.each(Array.from({ length: SEEDS }, (_, seed) => seed))(
       else if (kind === 'crash') restart();
       else if (ended.length > 0) await revert(action, kind === 'redo');
 
-      for (const [name, entry] of Object.entries<string>(treeOf(dir))) {
+      for (const [name, entry] of Object.entries<string>(treeOf(dir)).filter(([each]) => each !== 'in')) {
         expect([PATHS.includes(name), versions.has(entry.slice(4))]).toEqual([true, true]);
       }
     }

@@ -3,6 +3,7 @@ import * as fs from 'node:fs';
 import * as fc from 'fast-check';
 import { codingTools } from 'kaos-sdk/agent';
 import { expect, test } from 'vitest';
+import { ask } from '../../../sdk/agent/checkpoints/ask.ts';
 import { COMMIT, project, treeOf } from './support.ts';
 
 const SEEDS = Number(process.env.KAOS_TEST_SEEDS ?? 2);
@@ -145,11 +146,38 @@ test.each(CASES)('undo gives back the tree and keeps later changes, in %s, seed 
   const { restored, skipped } = await checkpoints.undo(before, after);
 
   const tree = treeOf(dir);
-  const isBack = (path) =>
-    filesOf(tree)[path] === filesOf(treeBefore)[path] && filesOf(treeOfUser)[path] === filesOf(treeAfter)[path];
+  const isBack = (path) => filesOf(tree)[path] === filesOf(treeBefore)[path] && tree[path] !== treeOfUser[path];
+  const isAsLeft = (path) => filesOf(treeOfUser)[path] === filesOf(treeAfter)[path];
   expect(restored.toSorted()).toEqual(asText(changed.filter(isBack)));
   expect(skipped.toSorted()).toEqual(asText(changed.filter((path) => !isBack(path))));
-  expect(changed.filter((path) => !isBack(path) && !byUser.some((own) => areNested(own, path)))).toEqual([]);
-  expect(differing(filesOf(treeOfUser), filesOf(tree)).sort()).toEqual(changed.filter(isBack).sort());
+  const isBlocked = (path) => !isBack(path) && byUser.some((own) => areNested(own, path));
+  // A file that cannot get its old name back keeps its new one.
+  const isStranded = (path) =>
+    !(path in treeBefore) &&
+    changed.some((old) => isBlocked(old) && treeBefore[old]?.slice(4) === treeAfter[path].slice(4));
+  expect(changed.filter((path) => !isBack(path) && !isBlocked(path) && !isStranded(path))).toEqual([]);
+  expect(differing(filesOf(treeOfUser), filesOf(tree)).sort()).toEqual(changed.filter(isBack).filter(isAsLeft).sort());
   expect(byUser.filter((path) => path in treeOfUser && tree[path] !== treeOfUser[path])).toEqual([]);
 });
+
+test.each(Array.from({ length: 4 * SEEDS }, (_, seed) => seed))(
+  'a turn of many commands lists all that they did, seed %d',
+  async (seed) => {
+    const workspace = await project();
+    const { dir, kaos } = workspace;
+    const commands = fc.array(changes(1, 3), { minLength: 20, maxLength: 20 });
+    const [[history, turn]] = await fc.sample(fc.tuple(changes(30, 40), commands), { seed, numRuns: 1 });
+    for (const step of history) await apply(workspace, step);
+    const treeBefore = treeOf(dir);
+    for (const command of turn) {
+      await ask(kaos, { do: 'mark', turn: 't', next: 'commands' });
+      for (const step of command) await apply(workspace, step);
+      await ask(kaos, { do: 'mark', turn: 't', next: 'nothing' });
+    }
+    const { edits } = await ask(kaos, { do: 'list', turn: 't', pairs: [], maxFiles: 999, maxPatchChars: 0 });
+    expect(edits.filter(({ shared }) => shared)).toEqual([]);
+    expect(edits.map(({ path }) => path).sort()).toEqual(asText(differing(filesOf(treeBefore), filesOf(treeOf(dir)))));
+    await ask(kaos, { do: 'revert', of: 't', isRedo: false });
+    expect(treeOf(dir)).toEqual(treeBefore);
+  },
+);

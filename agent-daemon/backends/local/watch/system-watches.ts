@@ -12,6 +12,8 @@ export interface Subscriber {
   /** Gets a path relative to `directory`, or null if the system lost track of what changed. */
   onEvent(relativePath: BytePath | null): void;
   onError(error: Error): void;
+  /** Its watch does not keep the process running. */
+  isBackground?: boolean;
 }
 
 interface SystemWatch {
@@ -52,16 +54,20 @@ function makeUpForRestart(): void {
   restart = { since, timer: timer.unref() };
 }
 
-function open(directory: BytePath, recursive: boolean): SystemWatch {
+function open({ directory, isBackground }: Subscriber, recursive: boolean): SystemWatch {
   const subscribers = new Set<Subscriber>();
-  const watcher = watch(toBuffer(directory), { recursive, encoding: 'latin1' }, (_event, name) => {
-    countEvent(1 / (watchersByDirectory.get(directory) ?? 1));
-    const path = name === null ? null : joinPath(directory, withSlashes(name));
-    for (const subscriber of subscribers) {
-      const prefix = joinPath(subscriber.directory, '');
-      if (path === null || path.startsWith(prefix)) subscriber.onEvent(path && path.slice(prefix.length));
-    }
-  });
+  const watcher = watch(
+    toBuffer(directory),
+    { recursive, persistent: !isBackground, encoding: 'latin1' },
+    (_event, name) => {
+      countEvent(1 / (watchersByDirectory.get(directory) ?? 1));
+      const path = name === null ? null : joinPath(directory, withSlashes(name));
+      for (const subscriber of subscribers) {
+        const prefix = joinPath(subscriber.directory, '');
+        if (path === null || path.startsWith(prefix)) subscriber.onEvent(path && path.slice(prefix.length));
+      }
+    },
+  );
   watcher.on('error', (error) => {
     // Windows reports a directory's removal as EPERM.
     if (!hasCode(error, 'EPERM')) for (const subscriber of subscribers) subscriber.onError(error);
@@ -74,7 +80,7 @@ function open(directory: BytePath, recursive: boolean): SystemWatch {
 /** Gives the function that ends the subscription. It may hear of paths further down even without `recursive`. */
 export function subscribe(subscriber: Subscriber, recursive: boolean): () => void {
   const shared = [...shareable].find(({ directory }) => isWithin(subscriber.directory, directory));
-  const system = shared ?? open(subscriber.directory, recursive);
+  const system = shared ?? open(subscriber, recursive);
   if (!shared && recursive) shareable.add(system);
   system.subscribers.add(subscriber);
   return () => {

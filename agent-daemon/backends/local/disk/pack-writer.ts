@@ -5,7 +5,7 @@ import * as fs from 'node:fs';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
 import { deflateSync, type ZlibOptions } from 'node:zlib';
-import type { PackWriter } from '../../../sdk/agent/checkpoints/store.ts';
+import type { PackWriter } from '../../../../sdk/agent/checkpoints/store.ts';
 
 const TYPE_CODES = { blob: 3, tag: 4 };
 /** Any other name is for git to judge. */
