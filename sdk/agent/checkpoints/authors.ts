@@ -2,7 +2,7 @@
 // turn writes it. So all that differs between two scans was made while the same turns were acting there.
 import { foldersOf } from './byte-paths.ts';
 import { MAX_SILENCE_MS } from './limits.ts';
-import { type Change, FOLDER, isFile, isUnheld } from './versions.ts';
+import { type Change, isFile, isFolder, isUnheld } from './versions.ts';
 
 /** The paths that file calls have changed, each with a time. */
 export class Writes {
@@ -34,9 +34,9 @@ export class Writes {
       this.#trees.get(path),
       ...(this.#trees.size > 0 ? foldersOf(path).map((folder) => this.#trees.get(folder)) : []),
     ].filter((time) => time !== undefined);
-    const isOfFolder = !isFile(before) && (after === FOLDER || isUnheld(after));
+    const isOfFolder = !isFile(before) && (isUnheld(after) || (isFolder(after) && !isFolder(before)));
     if (isOfFolder && this.#folders.has(path)) return Infinity;
-    return times.length === 0 ? undefined : after === FOLDER ? Infinity : Math.max(...times);
+    return times.length === 0 ? undefined : isFolder(after) ? Infinity : Math.max(...times);
   }
 }
 

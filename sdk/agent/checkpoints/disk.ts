@@ -32,7 +32,7 @@ export interface Watch extends Pick<Disk, 'list'> {
   close(): void;
 }
 
-/** Turns the file or link `from` into `to`. Without one of them, it makes or removes a file, a link or an empty folder. */
+/** Turns the file or link `from` into `to`. Without one of them, it makes or removes a file, a link or an empty folder. Between two folders, it changes the mode. */
 export interface Replacement {
   path: string;
   from?: Version;

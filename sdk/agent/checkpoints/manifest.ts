@@ -8,7 +8,8 @@ import {
   byPath,
   type Change,
   fileVersion,
-  FOLDER,
+  folderVersion,
+  isFolder,
   isUnheld,
   unheldVersion,
   type Version,
@@ -92,9 +93,9 @@ export async function compare(store: Store, before: string, after: string): Prom
   );
   const paths = new Set([...old!.keys(), ...now!.keys()]);
   const changes = Array.from(paths, (path) => ({ path, before: old!.get(path), after: now!.get(path) }));
-  // The old format knows only that something was there.
+  // Of these kinds, the old format knows only that one was there.
   const differs = ({ before: a, after: b }: Change): boolean =>
-    a !== b && !(!buckets[0] !== !buckets[1] && isUnheld(a) && isUnheld(b));
+    a !== b && !(!buckets[0] !== !buckets[1] && [isUnheld, isFolder].some((is) => is(a) && is(b)));
   return withoutUnseen(changes.filter(differs)).sort(byPath);
 }
 
@@ -121,12 +122,13 @@ async function oldVersions(store: Store, id: string): Promise<Versions> {
   if (records.pop() !== '') throw noCheckpoint(id);
   const { umask, modes, bareFolders, ignored, uncovered } = JSON.parse(records.pop()!) as OldNotes;
   const permissions = new Map(modes);
-  const versions: Versions = new Map(bareFolders.map((path) => [path, FOLDER]));
+  const folder = folderVersion(0o777 & ~umask);
+  const versions: Versions = new Map(bareFolders.map((path) => [path, folder]));
   for (const record of records) {
     const [, octal, type, hash, path] = /^(\d+) (\w+) (\w+)\t(.*)$/s.exec(record)!;
     const mode = parseInt(octal!, 8);
     const bits = permissions.get(path!) ?? (mode & 0o100 ? 0o777 : 0o666) & ~umask;
-    versions.set(path!, type === 'tree' ? FOLDER : fileVersion((mode & ~0o7777) | bits, hash!));
+    versions.set(path!, type === 'tree' ? folder : fileVersion((mode & ~0o7777) | bits, hash!));
   }
   for (const path of [...ignored, ...uncovered]) versions.set(path, unheldVersion(0));
   versions.delete('.kaos-checkpoint-placeholder');

@@ -6,6 +6,8 @@ export const CHECKPOINT_ID = /^[\da-f]{40}$/;
 
 const id = z.string().check(z.regex(CHECKPOINT_ID));
 const turn = z.string().check(z.regex(/^\w[\w-]{0,99}$/));
+/** `hasRecord`: the turn was marked before, so it is an error if the store knows nothing of it. */
+const ofTurn = { turn, hasRecord: z.optional(z.boolean()) };
 const pair = { before: id, after: id };
 
 const REQUEST = z.discriminatedUnion('do', [
@@ -15,14 +17,14 @@ const REQUEST = z.discriminatedUnion('do', [
   /** What the turn does from here on. `isUnsure`: what changed since its last mark may be anybody's. */
   z.strictObject({
     do: z.literal('mark'),
-    turn,
+    ...ofTurn,
     next: z.enum(['nothing', 'writes', 'commands']),
     isUnsure: z.optional(z.boolean()),
   }),
   /** The turn is about to make a file call on these absolute paths. `onlyWrites` stands for a mark of `writes` before it. */
   z.strictObject({
     do: z.literal('claim'),
-    turn,
+    ...ofTurn,
     paths: z.array(z.string()),
     isTree: z.boolean(),
     onlyWrites: z.optional(z.boolean()),
@@ -30,7 +32,7 @@ const REQUEST = z.discriminatedUnion('do', [
   /** Ends the turn. `pairs` are its checkpoints of the first format, if it began under that. The last may be open. */
   z.strictObject({
     do: z.literal('list'),
-    turn,
+    ...ofTurn,
     pairs: z.array(z.strictObject({ before: id, after: z.optional(id) })),
     isUnsure: z.optional(z.boolean()),
     maxFiles: z.int(),
@@ -91,8 +93,7 @@ export interface Replies {
   mark: null;
   claim: null;
   list: TurnChanges;
-  /** `restored` is true of the disk, whichever call made it so. */
-  /** `written` are the files that a redo has changed just now. */
+  /** `restored` is true of the disk, whichever call made it so. `written` are the files that a redo has changed just now. */
   revert: UndoResult & { written?: string[] };
   forget: null;
 }

@@ -9,7 +9,17 @@ import { MANY_BYTES, MANY_FILES, MAX_ENTRIES, MAX_FILE_BYTES, MAX_IGNORED_ENTRIE
 import type { Index, IndexedBlob } from './repository.ts';
 import { RuleBook, type Rules } from './rules.ts';
 import type { Addition, Store } from './store.ts';
-import { type Change, fileVersion, FOLDER, hashOf, isFile, isUnheld, unheldVersion, type Version } from './versions.ts';
+import {
+  type Change,
+  fileVersion,
+  folderVersion,
+  hashOf,
+  isFile,
+  isFolder,
+  isUnheld,
+  unheldVersion,
+  type Version,
+} from './versions.ts';
 
 /** What a scan needs to know of its root. */
 export interface Site {
@@ -33,6 +43,8 @@ export interface Scan {
   startedAtMs: number;
   seen: Map<string, Seen>;
   book: RuleBook;
+  /** It spent long on files' content, after it had looked at the last of them. */
+  hasReadMany: boolean;
 }
 
 interface Folder {
@@ -90,7 +102,7 @@ export async function scan(
   for (const [at, stat] of (await site.disk.stat(failed.map(({ path }) => path))).entries()) {
     if (stat) seen.set(failed[at]!.path, { stat, version: unheld(stat) });
   }
-  return { startedAtMs, seen, book };
+  return { startedAtMs, seen, book, hasReadMany: files.length >= MANY_FILES || bytes > MANY_BYTES };
 }
 
 /** `last`, with `paths` and their folders as they are now. Undefined if a folder has come or gone with all that is in it. */
@@ -100,7 +112,7 @@ export async function rescan(site: Site, last: Scan, addition: Addition, paths: 
   const seen = new Map(last.seen);
   for (const path of only) {
     const [old, now] = [seen.get(path), found.get(path)];
-    if (old && (old.version === FOLDER) !== (now?.version === FOLDER)) return undefined;
+    if (old && isFolder(old.version) !== isFolder(now?.version)) return undefined;
     if (now) seen.set(path, now);
     else seen.delete(path);
   }
@@ -148,15 +160,15 @@ async function walk(
       const path = paths[at]!;
       if (only && !only.has(path)) continue;
       if (name === '.git' || (name[0] === '.' && isStagingName(name)) || site.isHidden(path)) continue;
-      const isFolder = isDirectory(stat.mode);
+      const isDir = isDirectory(stat.mode);
       // Only the first scan borrows. A file that git has read is tracked, so no rule need be tried on it.
-      const blob = last || isFolder ? undefined : rules.repository.index.blobOf(rules.prefix + name, stat);
-      if ((!blob && rules.ignores(name, isFolder)) || !(isFolder || canHold(stat))) {
+      const blob = last || isDir ? undefined : rules.repository.index.blobOf(rules.prefix + name, stat);
+      if ((!blob && rules.ignores(name, isDir)) || !(isDir || canHold(stat))) {
         const own = { stat, version: unheld(stat) };
         seen.set(path, own);
-        if (isFolder) next.push({ path, ignored: { seen: own, digest: 0, room: MAX_IGNORED_ENTRIES } });
-      } else if (isFolder) {
-        const own = { stat, version: FOLDER, inside: unchanged(path, stat)?.inside };
+        if (isDir) next.push({ path, ignored: { seen: own, digest: 0, room: MAX_IGNORED_ENTRIES } });
+      } else if (isDir) {
+        const own = { stat, version: folderVersion(stat.mode), inside: unchanged(path, stat)?.inside };
         seen.set(path, own);
         next.push({ path, seen: own, rules });
       } else {

@@ -5,7 +5,7 @@ import { splitRecords, toBytes, toByteString } from './byte-paths.ts';
 import type { Disk, Entry, Stat } from './disk.ts';
 import type { ScriptOptions } from './script.ts';
 import type { Addition } from './store.ts';
-import { fileVersion, FOLDER, hashOf, isFile, LINK_MODE, modeOf } from './versions.ts';
+import { fileVersion, hashOf, isFile, isFolder, LINK_MODE, modeOf, type Version } from './versions.ts';
 
 /** Only GNU's `stat` can print a NUL, so a record ends in two slashes, which no path has. Then BusyBox's form, and BSD's. */
 const CHOOSE_STAT = `
@@ -35,7 +35,7 @@ const READ_LINKS = `xargs -0 sh -c 'for path; do readlink -n "$path" || true; pr
 
 // Its input is the path in printf's escapes, as an argument must be text, and then the content.
 const REPLACE = `
-from=$1 to=$2 staged=./$3
+from=$1 to=$2 mode=$3 staged=./$4
 read -r escaped
 path=$(printf "$escaped/") && path=\${path%/}
 while [ "$path" != "\${path#*/}" ]; do
@@ -46,13 +46,14 @@ while [ "$path" != "\${path#*/}" ]; do
 done
 path=./$path
 case $from:$to in
-  ${FOLDER}:) exec rmdir "$path" ;;
-  :${FOLDER}) exec mkdir "$path" ;;
+  folder:) exec rmdir "$path" ;;
+  :folder) exec mkdir -m "$mode" "$path" ;;
+  folder:folder) [ ! -h "$path" ]; [ -d "$path" ]; exec chmod "$mode" "$path" ;;
 esac
 trap 'rm -f "$staged"' EXIT
 case $to in
   link) target=$(cat; echo /) && ln -s -- "\${target%/}" "$staged" ;;
-  ?*) (umask 077 && cat >"$staged"); chmod "$to" "$staged"; sync "$staged" 2>/dev/null || true ;;
+  file) (umask 077 && cat >"$staged"); chmod "$mode" "$staged"; sync "$staged" 2>/dev/null || true ;;
 esac
 if [ -h "$path" ]; then present=$(readlink -n "$path" | git hash-object --stdin)
 elif [ -e "$path" ]; then present=$(git hash-object --no-filters -- "$path")
@@ -66,6 +67,9 @@ if [ -z "$to" ] || [ -d "$path" ]; then rm -f "$path"; fi
 type Run = (script: string, options: ScriptOptions) => Promise<Uint8Array>;
 
 const records = (paths: string[]): Uint8Array => toBytes(paths.map((path) => `./${path}\0`).join(''));
+
+const kindOf = (version: Version): string =>
+  version && (isFolder(version) ? 'folder' : modeOf(version) === LINK_MODE ? 'link' : 'file');
 
 function statsIn(output: Uint8Array): [path: string, stat: Stat][] {
   return Array.from(toByteString(output).matchAll(/((?:\S+ ){6})\.\/(.*?)\/\/\n/gs), ([, fields, path]) => {
@@ -147,11 +151,11 @@ export function shellDisk(root: string, runInStore: Run): Disk {
 
     async replace({ path, from = '', to = '', content = new Uint8Array(), isBusy }) {
       if (isBusy()) return;
-      const kind = !isFile(to) ? to : modeOf(to) === LINK_MODE ? 'link' : (modeOf(to) & 0o7777).toString(8);
+      const mode = (modeOf(to) & 0o7777).toString(8);
       const escaped = Array.from(toBytes(path), (byte) => `\\${byte.toString(8)}`).join('');
       const input = concatBytes([toBytes(`${escaped}\n`), content]);
       await run(REPLACE, {
-        args: [isFile(from) ? hashOf(from) : from, kind, `.kaos-${crypto.randomUUID()}.tmp`],
+        args: [isFile(from) ? hashOf(from) : kindOf(from), kindOf(to), mode, `.kaos-${crypto.randomUUID()}.tmp`],
         input,
       });
     },

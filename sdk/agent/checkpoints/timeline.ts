@@ -13,6 +13,7 @@ import { changesBetween, rescan, scan, type Scan, type Site } from './scan.ts';
 import { Addition, LATEST, type Tag } from './store.ts';
 import { type Outcome, reversed, type Step, undo } from './undo.ts';
 import {
+  asShared,
   byPath,
   type Change,
   followedBy,
@@ -77,9 +78,8 @@ export class Timeline {
   constructor(site: Site, around: Surroundings) {
     this.site = site;
     this.#around = around;
-    this.#watched = new WatchedTurns(site.disk, {
-      inTurn: (work) => void this.#request(work).catch(() => {}),
-      onMissed: (paths, turns) => this.#shareMissed(paths, turns),
+    this.#watched = new WatchedTurns(site.disk, () => {
+      this.#request(() => this.#catchUp().finally(() => this.#watched.close())).catch(() => {});
     });
   }
 
@@ -104,8 +104,8 @@ export class Timeline {
   }
 
   take(): Promise<string> {
+    this.#watched.distrust();
     return this.#request(async (scans) => {
-      await this.#watched.check();
       const id = await this.#checkpoint(scans, (checkpoint) => {
         const record: TakeRecord = { at: Date.now(), movedIn: [...this.#movedIn] };
         return [{ name: `taken/${checkpoint}`, checkpoint, record }];
@@ -141,19 +141,19 @@ export class Timeline {
     });
   }
 
-  mark({ turn, next, isUnsure }: RequestOf<'mark'>): Promise<void> {
+  mark({ turn, next, ...known }: RequestOf<'mark'>): Promise<void> {
+    if (next === 'commands') this.#watched.add(turn);
     return this.#request(async (scans) => {
-      if (next === 'commands') await this.#watched.add(turn);
-      await this.#mark(scans, turn, next, isUnsure);
+      await this.#mark(scans, turn, next, known);
     });
   }
 
   /** A turn is about to write there. If it runs no commands, this is when the paths' content before it is stored. */
-  async claim({ turn, paths, isTree, onlyWrites }: RequestOf<'claim'>): Promise<void> {
+  async claim({ turn, paths, isTree, onlyWrites, hasRecord }: RequestOf<'claim'>): Promise<void> {
     if (this.#acting.get(turn)?.span.runsCommands ?? !onlyWrites) return this.#addClaim(turn, paths, isTree);
     await this.#request(async (scans) => {
       if (onlyWrites && !this.#acting.has(turn)) {
-        const record = await this.#recordOf(turn);
+        const record = await this.#recordOf(turn, hasRecord);
         if (record.since) await this.#mark(scans, turn, 'writes');
         else this.#begin(turn, record, false);
       }
@@ -216,12 +216,13 @@ export class Timeline {
     this.#writes.at(-1)!.add(path, isTree, ctimeMs);
   }
 
-  list({ turn, pairs, isUnsure, maxFiles, maxPatchChars }: RequestOf<'list'>): Promise<TurnChanges> {
+  list({ turn, pairs, maxFiles, maxPatchChars, ...known }: RequestOf<'list'>): Promise<TurnChanges> {
+    this.#watched.distrust();
     return this.#request(async (scans) => {
       const { store } = this.site;
-      await this.#watched.remove([turn]);
+      await this.#catchUp();
       if (pairs.length > 0) await this.#adopt(turn, pairs);
-      const { changes } = await this.#mark(scans, turn, 'nothing', isUnsure);
+      const { changes } = await this.#mark(scans, turn, 'nothing', known).finally(() => this.#watched.remove(turn));
       const files = byInterest(changes.filter(isOfFile));
       const listed = new Set(files.slice(0, maxFiles));
       const patches = await patchesOf(store, [...listed]).catch(unlessOffline);
@@ -302,8 +303,10 @@ export class Timeline {
 
   forget(turns: string[]): Promise<void> {
     return this.#request(async (scans) => {
-      await this.#watched.remove(turns).catch(unlessOffline);
-      for (const turn of turns) this.#acting.delete(turn);
+      for (const turn of turns) {
+        this.#acting.delete(turn);
+        this.#watched.remove(turn);
+      }
       // Else the latest checkpoint would keep what the turns wrote.
       if (this.#acting.size > 0) await this.#checkpoint(scans, () => []);
       else this.#last = undefined;
@@ -344,6 +347,11 @@ export class Timeline {
     }
   }
 
+  /** Stores what the watch may have missed. */
+  async #catchUp(): Promise<void> {
+    if (this.#watched.distrust()) await this.#checkpoint(Infinity, () => []);
+  }
+
   async #distrustStore(): Promise<void> {
     this.#needs = 'thorough repair';
     await this.#repair();
@@ -369,16 +377,23 @@ export class Timeline {
     try {
       const partial = base && only && (await rescan(this.site, base.scan, addition, only));
       const { number, at } = partial ? base : { number: ++this.#scans, at: Date.now() };
-      const now = partial ?? (await scan(this.site, base?.scan, addition, { watch: this.#watched.watch }));
+      const now = partial ?? (await scan(this.site, base?.scan, addition, { watch: await this.#watched.beforeScan() }));
       const changes = changesBetween(last?.scan, now);
       const manifest =
         base && changes.length === 0
           ? base.manifest
           : await manifestAfter(base?.manifest, base === last ? changes : changesBetween(undefined, now), addition);
-      if (last) this.#share(withoutUnseen(changes), spans, now, last.at);
+      if (last)
+        this.#share(
+          withoutUnseen(changes).filter((change) => !this.#watched.isMissed(change)),
+          spans,
+          now,
+          last.at,
+        );
       const latest = manifest === base?.manifest ? [] : [{ name: LATEST, checkpoint: manifest.id, record: {} }];
       await addition.commit([...latest, ...tagsFor(manifest.id)], base?.manifest.id);
       this.#last = { scan: now, manifest, number, at };
+      this.#watched.afterScan(last ? changes : []);
       this.#isStoreSuspect = false;
       this.#writes = this.#writes.slice(-1);
       return manifest.id;
@@ -402,10 +417,16 @@ export class Timeline {
     for (const [span, own] of shares) span.changes = followedBy(span.changes, own);
   }
 
-  async #mark(scans: number, turn: string, next: RequestOf<'mark'>['next'], isUnsure = false): Promise<TurnRecord> {
+  async #mark(
+    scans: number,
+    turn: string,
+    next: RequestOf<'mark'>['next'],
+    { isUnsure, hasRecord }: Pick<RequestOf<'mark'>, 'isUnsure' | 'hasRecord'> = {},
+  ): Promise<TurnRecord> {
     const acting = this.#acting.get(turn);
-    let record = acting?.record ?? (await this.#recordOf(turn));
-    if (!acting && !record.since && next === 'nothing') return record;
+    let record = acting?.record ?? (await this.#recordOf(turn, hasRecord));
+    const missed = this.#watched.takeMissed(turn);
+    if (!acting && !record.since && next === 'nothing' && missed.length === 0) return record;
     if (!acting && record.since) {
       const unseen = await compare(this.site.store, record.since, await this.#checkpoint(scans, () => []));
       const claimed = new Writes();
@@ -417,7 +438,7 @@ export class Timeline {
     const isUnseen = (path: string): boolean =>
       foldersOf(path).some((folder) => isUnheld(this.#last?.scan.seen.get(folder)?.version));
     const unseen = acting?.span.wrote.paths.filter(isUnseen).map((path) => ({ path, after: unheldVersion(0) }));
-    const changes = followedBy(record.changes, unseen ?? []);
+    const changes = followedBy(record.changes, [...missed, ...(unseen ?? [])]);
     // A turn that only writes needs no look at the rest.
     const only = next === 'commands' ? undefined : acting ? this.#claimedPaths() : [];
     const tagsFor = (checkpoint: string): Tag[] => {
@@ -429,6 +450,8 @@ export class Timeline {
     };
     try {
       await this.#checkpoint(scans, tagsFor, only);
+      // Else what was saved during all that reading would count as the command's.
+      if (next === 'commands' && this.#last!.scan.hasReadMany) await this.#checkpoint(Infinity, tagsFor);
     } finally {
       if (acting?.span.runsCommands) this.#commandsRanAt = Date.now();
       this.#acting.delete(turn);
@@ -437,34 +460,15 @@ export class Timeline {
     return record;
   }
 
-  /** A change that the watch has missed may be the doing of any of `turns`. */
-  async #shareMissed(paths: Set<string>, turns: string[]): Promise<void> {
-    const before = this.#last?.scan;
-    if (!before) return;
-    // So that the scan gives them to nobody.
-    for (const path of paths) this.noteWrite(path, false);
-    await this.#checkpoint(Infinity, () => []);
-    const missed = changesBetween(before, this.#last!.scan).flatMap((change) =>
-      paths.has(change.path) ? asShared(change) : [],
-    );
-    for (const turn of turns) {
-      const span = this.#acting.get(turn)?.span;
-      if (span) span.changes = followedBy(span.changes, missed);
-      else await this.#save(turn, followedBy((await this.#recordOf(turn)).changes, missed));
-    }
-  }
-
-  #save(turn: string, changes: Change[]): Promise<void> {
-    return new Addition(this.site.store).commit([{ name: `turns/${turn}`, record: { changes } }]);
-  }
-
   #begin(turn: string, record: TurnRecord, runsCommands: boolean): void {
     const span: Span = { runsCommands, startedAt: Date.now(), wrote: new Writes(), changes: [], rivals: new Set() };
     this.#acting.set(turn, { record, span });
   }
 
-  async #recordOf(turn: string): Promise<TurnRecord> {
-    return ((await this.site.store.recordOf(`turns/${turn}`)) as TurnRecord | undefined) ?? { changes: [] };
+  async #recordOf(turn: string, mustExist = false): Promise<TurnRecord> {
+    const record = (await this.site.store.recordOf(`turns/${turn}`)) as TurnRecord | undefined;
+    if (!record && mustExist) throw kaosError('ENOENT', "The turn's earlier checkpoints are gone from their store.");
+    return record ?? { changes: [] };
   }
 
   /** Takes over a turn that began under the first format. Who made the changes of a pair that was left open is not known. */
@@ -474,7 +478,9 @@ export class Timeline {
     const closed = await this.#changesOf(pairs.flatMap(({ before, after }) => (after ? { before, after } : [])));
     const open = pairs.find(({ after }) => !after);
     const later = open ? (await compare(this.site.store, open.before, now)).map(asShared) : own.changes;
-    await this.#save(turn, followedBy(closed, later));
+    await new Addition(this.site.store).commit([
+      { name: `turns/${turn}`, record: { changes: followedBy(closed, later) } },
+    ]);
   }
 
   async #changesOf(pairs: { before: string; after: string }[]): Promise<Change[]> {
@@ -538,8 +544,6 @@ export class Timeline {
     });
   }
 }
-
-const asShared = (change: Change): Change => ({ ...change, shared: true });
 
 function unlessOffline(error: unknown): undefined {
   if (error instanceof KaosConnectionError) throw error;

@@ -5,7 +5,16 @@ import { forEachLimited } from '../../shared/pool.ts';
 import { foldersOf, isAmong } from './byte-paths.ts';
 import type { Replacement } from './disk.ts';
 import { canHold, type Site, unheld } from './scan.ts';
-import { type Change, FOLDER, hashOf, isFile, isOfFile, isUncovered, type Version } from './versions.ts';
+import {
+  type Change,
+  folderVersion,
+  hashOf,
+  isFile,
+  isFolder,
+  isOfFile,
+  isUncovered,
+  type Version,
+} from './versions.ts';
 
 const FILES_AT_ONCE = 8;
 
@@ -57,7 +66,7 @@ export async function undo(
 
   const present = steps.length > 0 ? await presentVersions(site, paths) : found;
   const files = [...new Set(changes.filter(isOfFile).map(({ path }) => path))].sort();
-  const asFile = (version: Version | undefined): Version | undefined => (version === FOLDER ? undefined : version);
+  const asFile = (version: Version | undefined): Version | undefined => (isFolder(version) ? undefined : version);
   const isAt = (path: string, { before }: Change): boolean => asFile(present.get(path)) === asFile(before);
   const back = files.filter((path) => histories.get(path)?.some((change) => isAt(path, change)));
   return {
@@ -90,7 +99,9 @@ async function presentVersions({ disk }: Site, paths: string[]): Promise<Map<str
       ? [{ path, stat: stats[at] }]
       : [],
   );
-  const versions = new Map(entries.map(({ path, stat }) => [path, isDirectory(stat.mode) ? FOLDER : unheld(stat)]));
+  const versions = new Map(
+    entries.map(({ path, stat }) => [path, isDirectory(stat.mode) ? folderVersion(stat.mode) : unheld(stat)]),
+  );
   const files = entries.filter(({ stat }) => canHold(stat));
   for (const [at, version] of (await disk.read(files)).entries()) if (version) versions.set(files[at]!.path, version);
   return versions;
@@ -126,13 +137,16 @@ async function apply(site: UndoSite, steps: Step[]): Promise<void> {
 
   const removals = steps.filter(({ from, to }) => isFile(from) && !isFile(to));
   const inTheWay = new Set(removals.map(({ path }) => path));
-  const isBlocked = ({ path, from }: Step): boolean => from === FOLDER || isAmong(path, inTheWay);
+  const isBlocked = ({ path, from }: Step): boolean => isFolder(from) || isAmong(path, inTheWay);
   const writes = steps.filter(({ to }) => isFile(to));
+  // Folders come before their files, which a private one must hide from the start.
+  const folders = steps.filter(({ to }) => isFolder(to));
+  for (const step of folders) if (!isAmong(step.path, inTheWay)) await take(step);
   await write(writes.filter((step) => !isBlocked(step)));
   // A file that could not get its old name back keeps its new one.
   const safeRemovals = removals.filter(({ from }) => !unwritten.has(hashOf(from!)));
   await forEachLimited(safeRemovals, { limit: FILES_AT_ONCE }, ({ path, from }) => take({ path, from }));
-  for (const { path, from } of steps.toReversed()) if (from === FOLDER) await take({ path, from });
-  for (const { path, to } of steps) if (to === FOLDER) await take({ path, to });
-  await write(writes.filter(isBlocked).map((step) => (step.from === FOLDER ? { ...step, from: undefined } : step)));
+  for (const { path, from, to } of steps.toReversed()) if (isFolder(from) && !isFolder(to)) await take({ path, from });
+  for (const { path, to } of folders) if (isAmong(path, inTheWay)) await take({ path, to });
+  await write(writes.filter(isBlocked).map((step) => (isFolder(step.from) ? { ...step, from: undefined } : step)));
 }

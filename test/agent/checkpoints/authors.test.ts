@@ -1,8 +1,11 @@
 // A turn's changes are its own.
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { localDisk } from '../../../agent-daemon/backends/local/disk/disk.ts';
 import { ask } from '../../../sdk/agent/checkpoints/ask.ts';
+import { CheckpointService } from '../../../sdk/agent/checkpoints/service.ts';
 import { connect, soon } from '../../daemon/support.ts';
 import startSshd from '../../support/fixtures/sshd.ts';
+import { project } from './support.ts';
 import { calls, command, folderWithTurns, statusesOf } from './turns.ts';
 
 test("what an editor saves while the model replies is not the turn's, even in a file that the turn changes", async () => {
@@ -127,6 +130,32 @@ test("of turns at once, each has its tools' edits, and what their commands did m
   expect(await chat.undo(seq, { paths: ['either'] })).toMatchObject({ restored: ['either'], skipped: [] });
   expect(sh('ls')).toBe('src\n');
   expect(await chat.redo(seq)).toMatchObject({ restored: ['either'], skipped: [] });
+});
+
+test.runIf(process.platform === 'linux')("what a detached child writes as it is stopped is the turn's", async () => {
+  const { sh, begin, gate } = await folderWithTurns();
+  const { line, reached } = gate();
+  const child = `trap "sleep 0.3; echo bye >> log; exit" TERM; echo hello > log; ${line}`;
+  const { chat, done } = await begin([command(`setsid sh -c '${child}' >/dev/null 2>&1 & wait`)]);
+  await reached();
+  await chat.stop();
+  const { seq, edits } = await done();
+  expect(edits).toMatchObject([{ path: 'log', patch: expect.stringContaining('+hello\n+bye\n') }]);
+  expect([(await chat.undo(seq)).skipped, sh('ls')]).toEqual([[], '']);
+});
+
+test("what is saved while a first checkpoint reads many files is not the turn's", async () => {
+  const { dir, kaos, sh } = await project({ setUp: 'touch $(seq 300)' });
+  const disk = localDisk(dir);
+  const saves = ['echo mine > 1'];
+  const read = (files, addition) => disk.read(files, addition).finally(() => sh(saves.pop() ?? ''));
+  const service = new CheckpointService(kaos, { openDisk: async () => ({ ...disk, read }) });
+  const serve = (request) => service.serve(dir, JSON.stringify({ ...request, turn: 't' }));
+  await serve({ do: 'mark', next: 'commands' });
+  sh('echo turn > 2');
+  expect(statusesOf((await serve({ do: 'list', pairs: [], maxFiles: 9, maxPatchChars: 0 })) as any)).toEqual({
+    2: 'changed',
+  });
 });
 
 test('a job counts as a command while its turn runs', async () => {

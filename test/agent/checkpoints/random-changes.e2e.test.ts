@@ -83,7 +83,7 @@ async function apply({ dir, kaos }, { kind, path, pick, text, mode }) {
       ),
     remove: () => fs.rmSync(at(old), { recursive: true }),
     rename: () => fs.renameSync(at(old), at(path)),
-    chmod: () => isFile && fs.chmodSync(at(old), mode),
+    chmod: () => /^(\d|folder)/.test(tree[old]) && fs.chmodSync(at(old), isFile ? mode : mode | 0o700),
     link: () => fs.symlinkSync(`no/where-${pick % 3}`, at(path)),
     mkdir: () => fs.mkdirSync(at(path), { recursive: true }),
     replace() {
@@ -102,7 +102,8 @@ async function apply({ dir, kaos }, { kind, path, pick, text, mode }) {
 
 const toolNamed = (name) => codingTools().find((tool) => tool.name === name)!;
 const differing = (a, b) => Object.keys({ ...a, ...b }).filter((path) => a[path] !== b[path]);
-const filesOf = (tree) => Object.fromEntries(Object.entries(tree).filter(([, entry]) => entry !== 'folder'));
+const filesOf = (tree) =>
+  Object.fromEntries(Object.entries(tree).filter(([, entry]) => !(entry as string).startsWith('folder')));
 const asText = (paths) => paths.map((path) => Buffer.from(path, 'latin1').toString()).sort();
 const areNested = (a, b) => `${a}/`.startsWith(`${b}/`) || `${b}/`.startsWith(`${a}/`);
 

@@ -46,6 +46,8 @@ export async function project({
   return { dir, home, kaos, checkpoints, sh, turn };
 }
 
+const folderEntry = (mode) => ((mode & 0o777) === 0o755 ? 'folder' : `folder ${(mode & 0o777).toString(8)}`);
+
 /** Every path below `dir` but `.git`, with its kind, permissions and bytes. Names and bytes are in Latin-1. */
 export function treeOf(dir, below = '') {
   const tree = {};
@@ -54,7 +56,7 @@ export function treeOf(dir, below = '') {
     const path = below + name;
     if (name === '.git') continue;
     const stats = lstatSync(at(path));
-    if (stats.isDirectory()) Object.assign(tree, { [path]: 'folder' }, treeOf(dir, `${path}/`));
+    if (stats.isDirectory()) Object.assign(tree, { [path]: folderEntry(stats.mode) }, treeOf(dir, `${path}/`));
     else if (stats.isSymbolicLink()) tree[path] = `link ${readlinkSync(at(path), 'latin1')}`;
     else tree[path] = `${(stats.mode & 0o7777).toString(8)} ${readFileSync(at(path), 'latin1')}`;
   }

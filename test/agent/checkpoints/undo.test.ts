@@ -168,3 +168,36 @@ test('an install with no .gitignore does not crowd out the patch of package.json
   expect(changes.edits.filter(({ patch }) => !patch).length).toBeGreaterThan(0);
   expect(changes.edits.at(-1)).toMatchObject({ path: 'package.json', patch: expect.stringContaining('+{"a":1}') });
 });
+
+test('a private folder comes back private, and a folder gets its mode back', async () => {
+  const { dir, turn } = await folderWithTurns({
+    files: { 'keys/deep/id': 'key', 'opened/id': 'key' },
+    setUp: 'chmod 700 keys opened; chmod 750 keys/deep',
+  });
+  const before = treeOf(dir);
+  const { chat, changes } = await turn([command('rm -r keys; chmod 755 opened')]);
+  const after = treeOf(dir);
+  let folderAtWrite;
+  onStaging(() => void (folderAtWrite = treeOf(dir).keys));
+  await chat.undo(changes.seq);
+  expect([treeOf(dir), folderAtWrite]).toEqual([before, 'folder 700']);
+  await chat.redo(changes.seq);
+  expect(treeOf(dir)).toEqual(after);
+});
+
+test('a folder that changed while the turn had it ignored is named', async () => {
+  const { turn } = await folderWithTurns({ files: { '.gitignore': '', 'old/a': '' } });
+  const lines = ['printf "new/\\nold/\\n" > .gitignore', 'mkdir new; touch new/a; rm -r old', ': > .gitignore'];
+  const { changes } = await turn(lines.map((line) => command(line)));
+  expect([changes.edits, changes.others]).toEqual([[], ['new', 'old']]);
+});
+
+test.each([
+  ['a command', command('echo 1 > later')],
+  ['a write', calls('write', { path: 'later', content: '' })],
+  ['its end', 'Done.'],
+])('a turn whose store is removed before %s says that its list is incomplete', async (_, next) => {
+  const { sh, stores, turn } = await folderWithTurns();
+  const { changes } = await turn([command('echo 1 > earlier'), () => (sh(`rm -r ${stores}`), next)]);
+  expect(changes.unseen).toContain('checkpoints are gone');
+});

@@ -3,7 +3,8 @@ import { readdirSync, readFileSync, statSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { ask } from '../../../sdk/agent/checkpoints/ask.ts';
+import { localDisk } from '../../../agent-daemon/backends/local/disk/disk.ts';
+import { CheckpointService } from '../../../sdk/agent/checkpoints/service.ts';
 import { soon } from '../../daemon/support.ts';
 import { project } from './support.ts';
 import { statusesOf } from './turns.ts';
@@ -11,22 +12,31 @@ import { statusesOf } from './turns.ts';
 /** Only the folder `other` hears of this. */
 const throughLink = (path) => `ln ${path} other/link; echo unheard >> other/link; rm other/link`;
 
+/** Only a check of every file takes time, so the watch is trusted until the test calls `later`. */
 async function folder(files = {}, setUp = '') {
-  const { dir, kaos, sh, checkpoints } = await project({
-    files: { 'src/a': '', 'src/b': '', other: null, ...files },
-    setUp,
-  });
+  const { dir, kaos, sh } = await project({ files: { 'src/a': '', 'src/b': '', other: null, ...files }, setUp });
   // A file as new as the last scan is read again whatever the watch says.
   await sleep(50);
-  const mark = (turn, next) => ask(kaos, { do: 'mark', turn, next });
+  let now = performance.now();
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => now);
+  onTestFinished(() => clock.mockRestore());
+  const disk = localDisk(dir);
+  const time = { later: () => (now += 1000), idle() {} };
+  function watch(onIdle) {
+    time.idle = onIdle;
+    const own = disk.watch!(onIdle);
+    return { ...own, missed: () => own.missed().finally(() => (now += 100)) };
+  }
+  const service = new CheckpointService(kaos, { openDisk: async () => ({ ...disk, watch }) });
+  const ask = (request): Promise<any> => service.serve(dir, JSON.stringify(request));
+  const mark = (turn, next) => ask({ do: 'mark', turn, next });
   async function run(turn, command) {
     await mark(turn, 'commands');
     if (typeof command === 'string') sh(command);
     else command();
     await mark(turn, 'nothing');
   }
-  const end = async (turn) =>
-    statusesOf(await ask(kaos, { do: 'list', turn, pairs: [], maxFiles: 99, maxPatchChars: 0 }));
+  const end = async (turn) => statusesOf(await ask({ do: 'list', turn, pairs: [], maxFiles: 99, maxPatchChars: 0 }));
   const inode = `ino:${statSync(join(dir, 'src')).ino.toString(16)} `;
   const isWatched = () =>
     readdirSync('/proc/self/fdinfo').some((fd) => {
@@ -36,7 +46,7 @@ async function folder(files = {}, setUp = '') {
         return false;
       }
     });
-  return { dir, kaos, sh, checkpoints, run, end, isWatched };
+  return { dir, ask, sh, time, run, end, isWatched };
 }
 
 describe.runIf(process.platform === 'linux')('on Linux', () => {
@@ -55,21 +65,33 @@ describe.runIf(process.platform === 'linux')('on Linux', () => {
   });
 
   test('a write that the watch misses is shared by the turns that relied on it, and undone by name', async () => {
-    const { kaos, sh, run, end } = await folder();
+    const { ask, sh, run, end } = await folder();
     await run('idle', 'true');
     await run('writer', throughLink('src/a'));
     await run('later', 'true');
     const missed = { 'src/a': 'changed, shared' };
     expect([await end('idle'), await end('writer'), await end('later')]).toEqual([missed, missed, {}]);
-    await ask(kaos, { do: 'revert', of: 'writer', isRedo: false, paths: ['src/a'] });
+    await ask({ do: 'revert', of: 'writer', isRedo: false, paths: ['src/a'] });
     expect(sh('cat src/a')).toBe('');
   });
 
+  test("once a moment has passed, such a write is its author's", async () => {
+    const { ask, sh, time, run, end } = await folder();
+    await run('t', () => (sh(throughLink('src/a')), time.later()));
+    sh(throughLink('src/b'));
+    time.later();
+    await run('t', 'rm src/b');
+    expect(await end('t')).toEqual({ 'src/a': 'changed', 'src/b': 'deleted' });
+    await ask({ do: 'revert', of: 't', isRedo: false });
+    expect([sh('cat src/a'), sh('cat src/b')]).toEqual(['', 'unheard\n']);
+  });
+
   test('a checkpoint that a user takes meanwhile has that write too', async () => {
-    const { checkpoints, run } = await folder();
-    const before = await checkpoints.take();
+    const { ask, run } = await folder();
+    const before = await ask({ do: 'take' });
     await run('t', throughLink('src/a'));
-    expect(await checkpoints.diff(before, await checkpoints.take())).toMatchObject([{ path: 'src/a' }]);
+    const after = await ask({ do: 'take' });
+    expect(await ask({ do: 'diff', before, after })).toMatchObject([{ path: 'src/a' }]);
   });
 
   test('a folder whose parent was swapped is watched anew', async () => {
@@ -99,11 +121,9 @@ describe.runIf(process.platform === 'linux')('on Linux', () => {
   });
 
   test('or once they have long been unused', async () => {
-    const timers = vi.spyOn(globalThis, 'setTimeout');
-    onTestFinished(() => timers.mockRestore());
-    const { run, end, isWatched } = await folder();
+    const { time, run, end, isWatched } = await folder();
     await run('t', throughLink('src/a'));
-    timers.mock.calls.find(([, delayMs]) => delayMs === 600_000)![0]();
+    time.idle();
     await soon(isWatched).toBe(false);
     await run('t', 'echo 1 >> src/b');
     expect(await end('t')).toEqual({ 'src/a': 'changed, shared', 'src/b': 'changed' });

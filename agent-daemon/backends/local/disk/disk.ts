@@ -4,7 +4,7 @@ import * as fs from 'node:fs';
 import { copyFile, open } from 'node:fs/promises';
 import { type Disk, isSameStat, type Replacement, type Stat } from '../../../../sdk/agent/checkpoints/disk.ts';
 import { canHold } from '../../../../sdk/agent/checkpoints/scan.ts';
-import { fileVersion, FOLDER, LINK_MODE, modeOf, type Version } from '../../../../sdk/agent/checkpoints/versions.ts';
+import { fileVersion, isFolder, LINK_MODE, modeOf, type Version } from '../../../../sdk/agent/checkpoints/versions.ts';
 import { isLink } from '../../../../sdk/kaos/file-modes.ts';
 import { joinPath, nameOf, parentPath } from '../../../../sdk/kaos/paths.ts';
 import { stagingName } from '../../machine/staging-names.ts';
@@ -58,12 +58,15 @@ function makeFolder(real: BytePath): void {
 }
 
 async function replace(real: BytePath, { from, to, content, isBusy }: Replacement): Promise<void> {
-  if (to) makeFolder(to === FOLDER ? real : parentPath(real));
-  if (to === FOLDER) return;
+  if (to) makeFolder(parentPath(real));
   const folder = new OpenFolder(parentPath(real));
   const [target, staged] = [`${folder.path}/${nameOf(real)}`, `${folder.path}/${await stagingName()}`];
   try {
-    if (from === FOLDER) return fs.rmdirSync(native(target));
+    if (to && isFolder(to)) {
+      if (!from) fs.mkdirSync(native(target), 0o700);
+      return inFolder(real, (path) => fs.chmodSync(native(path), modeOf(to) & 0o7777));
+    }
+    if (isFolder(from)) return fs.rmdirSync(native(target));
     if (to) await stage(staged, to, content!, lstat(target) ?? fs.statSync(native(folder.path)));
     if (isBusy() || !isStill(target, from)) return;
     if (to) fs.renameSync(native(staged), native(target));

@@ -97,7 +97,9 @@ export class ChangeTracker {
 
   /** After a result. Until the next call, only the turn's jobs can change anything. */
   async afterCall(): Promise<void> {
-    if (this.#activity === 'nothing' || this.#turn.hasStartedCalls || this.#turn.process) return;
+    const { hasStartedCalls, process, stopping } = this.#turn;
+    // After a stop, processes may write until they have been ended.
+    if (this.#activity === 'nothing' || hasStartedCalls || process || stopping) return;
     const mayBeLive = this.#activity === 'commands' || this.#turn.jobs.size > 0;
     const isLive =
       mayBeLive && (await abortable(hasLiveProcess(this.#kaos, this.#turn), this.#signal).catch(() => false));
@@ -128,7 +130,7 @@ export class ChangeTracker {
       const limits = { maxFiles: MAX_LISTED_FILES, maxPatchChars: MAX_PATCH_CHARS };
       const listing = ask(this.#kaos, {
         do: 'list',
-        turn: changes.tracked,
+        ...this.#ofTurn,
         pairs,
         isUnsure: this.#isUnsure,
         ...limits,
@@ -148,11 +150,15 @@ export class ChangeTracker {
     }
   }
 
+  get #ofTurn(): Pick<RequestOf<'mark'>, 'turn' | 'hasRecord'> {
+    return { turn: this.#turn.started.id, hasRecord: this.#turn.hasRecord };
+  }
+
   async #claim(call: FileCall): Promise<void> {
     if (this.#activity === 'nothing' || this.#turn.hasCheckpointFailed) return;
     const onlyWrites = this.#activity === 'writes';
     try {
-      await ask(this.#kaos, { do: 'claim', turn: this.#turn.started.id, ...call, onlyWrites });
+      await ask(this.#kaos, { do: 'claim', ...this.#ofTurn, ...call, onlyWrites });
     } catch (error) {
       if (!onlyWrites || isOffline(error) || this.#signal.aborted) throw error;
       await this.#store([{ type: 'checkpoint.failed', message: messageOf(error) }]);
@@ -160,10 +166,7 @@ export class ChangeTracker {
   }
 
   async #mark(next: Activity): Promise<void> {
-    await abortable(
-      ask(this.#kaos, { do: 'mark', turn: this.#turn.started.id, next, isUnsure: this.#isUnsure }),
-      this.#signal,
-    );
+    await abortable(ask(this.#kaos, { do: 'mark', ...this.#ofTurn, next, isUnsure: this.#isUnsure }), this.#signal);
     [this.#activity, this.#isUnsure] = [next, false];
   }
 

@@ -32,6 +32,8 @@ export class TurnProgress extends TurnState {
   crashesInTurn = 0;
   /** The machine is recording the turn's changes. */
   isTracked = false;
+  /** It has a record of them, unlike for a turn that began under the first format. */
+  hasRecord = false;
   /** The names of the jobs that it has started. */
   readonly jobs = new Set<string>();
   hasCheckpointFailed = false;
@@ -83,7 +85,7 @@ export class TurnProgress extends TurnState {
         this.hasActed = true;
         return;
       case 'checkpoint.before':
-        this.isTracked = true;
+        [this.isTracked, this.hasRecord] = [true, entry.id === this.started.id];
         return;
       case 'checkpoint.failed':
         [this.isTracked, this.hasCheckpointFailed] = [false, true];
