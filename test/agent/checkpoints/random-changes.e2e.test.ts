@@ -3,8 +3,7 @@ import * as fs from 'node:fs';
 import * as fc from 'fast-check';
 import { codingTools } from 'kaos-sdk/agent';
 import { expect, test } from 'vitest';
-import { ask } from '../../../sdk/agent/checkpoints/ask.ts';
-import { COMMIT, project, treeOf } from './support.ts';
+import { COMMIT, project, treeOf, trustingService } from './support.ts';
 
 const SEEDS = Number(process.env.KAOS_TEST_SEEDS ?? 2);
 
@@ -165,20 +164,22 @@ test.each(Array.from({ length: 4 * SEEDS }, (_, seed) => seed))(
   'a turn of many commands lists all that they did, seed %d',
   async (seed) => {
     const workspace = await project();
-    const { dir, kaos } = workspace;
+    const { dir } = workspace;
+    const { ask, time } = trustingService(workspace);
     const commands = fc.array(changes(1, 3), { minLength: 20, maxLength: 20 });
     const [[history, turn]] = await fc.sample(fc.tuple(changes(30, 40), commands), { seed, numRuns: 1 });
     for (const step of history) await apply(workspace, step);
     const treeBefore = treeOf(dir);
     for (const command of turn) {
-      await ask(kaos, { do: 'mark', turn: 't', next: 'commands' });
+      await ask({ do: 'mark', turn: 't', next: 'commands' });
       for (const step of command) await apply(workspace, step);
-      await ask(kaos, { do: 'mark', turn: 't', next: 'nothing' });
+      if (command[0].pick % 4 === 0) time.later();
+      await ask({ do: 'mark', turn: 't', next: 'nothing' });
     }
-    const { edits } = await ask(kaos, { do: 'list', turn: 't', pairs: [], maxFiles: 999, maxPatchChars: 0 });
+    const { edits } = await ask({ do: 'list', turn: 't', pairs: [], maxFiles: 999, maxPatchChars: 0 });
     expect(edits.filter(({ shared }) => shared)).toEqual([]);
     expect(edits.map(({ path }) => path).sort()).toEqual(asText(differing(filesOf(treeBefore), filesOf(treeOf(dir)))));
-    await ask(kaos, { do: 'revert', of: 't', isRedo: false });
+    await ask({ do: 'revert', of: 't', isRedo: false });
     expect(treeOf(dir)).toEqual(treeBefore);
   },
 );

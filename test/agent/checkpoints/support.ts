@@ -5,6 +5,8 @@ import { join } from 'node:path';
 import { Checkpoints } from 'kaos-sdk/agent';
 import { LocalKaos } from 'kaos-sdk/node';
 import { onTestFinished, vi } from 'vitest';
+import { localDisk } from '../../../agent-daemon/backends/local/disk/disk.ts';
+import { CheckpointService } from '../../../sdk/agent/checkpoints/service.ts';
 import { backendOf, createKaos } from '../../../sdk/kaos/create-kaos.ts';
 import { scratch } from '../../daemon/support.ts';
 
@@ -44,6 +46,22 @@ export async function project({
     return { before, after, changes, statuses, undo: () => checkpoints.undo(before, after) };
   }
   return { dir, home, kaos, checkpoints, sh, turn };
+}
+
+/** Only a check of every file takes time here, so its watch is trusted until `time.later()`. */
+export function trustingService({ dir, kaos }) {
+  let now = performance.now();
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => now);
+  onTestFinished(() => clock.mockRestore());
+  const disk = localDisk(dir);
+  const time = { later: () => (now += 1000), idle() {} };
+  function watch(onIdle) {
+    time.idle = onIdle;
+    const own = disk.watch!(onIdle);
+    return { ...own, missed: () => own.missed().finally(() => (now += 100)) };
+  }
+  const service = new CheckpointService(kaos, { openDisk: async () => ({ ...disk, watch: disk.watch && watch }) });
+  return { time, ask: (request): Promise<any> => service.serve(dir, JSON.stringify(request)) };
 }
 
 const folderEntry = (mode) => ((mode & 0o777) === 0o755 ? 'folder' : `folder ${(mode & 0o777).toString(8)}`);

@@ -2,33 +2,19 @@
 import { readdirSync, readFileSync, statSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { localDisk } from '../../../agent-daemon/backends/local/disk/disk.ts';
-import { CheckpointService } from '../../../sdk/agent/checkpoints/service.ts';
+import { describe, expect, test } from 'vitest';
 import { soon } from '../../daemon/support.ts';
-import { project } from './support.ts';
+import { project, trustingService } from './support.ts';
 import { statusesOf } from './turns.ts';
 
 /** Only the folder `other` hears of this. */
 const throughLink = (path) => `ln ${path} other/link; echo unheard >> other/link; rm other/link`;
 
-/** Only a check of every file takes time, so the watch is trusted until the test calls `later`. */
 async function folder(files = {}, setUp = '') {
   const { dir, kaos, sh } = await project({ files: { 'src/a': '', 'src/b': '', other: null, ...files }, setUp });
   // A file as new as the last scan is read again whatever the watch says.
   await sleep(50);
-  let now = performance.now();
-  const clock = vi.spyOn(performance, 'now').mockImplementation(() => now);
-  onTestFinished(() => clock.mockRestore());
-  const disk = localDisk(dir);
-  const time = { later: () => (now += 1000), idle() {} };
-  function watch(onIdle) {
-    time.idle = onIdle;
-    const own = disk.watch!(onIdle);
-    return { ...own, missed: () => own.missed().finally(() => (now += 100)) };
-  }
-  const service = new CheckpointService(kaos, { openDisk: async () => ({ ...disk, watch }) });
-  const ask = (request): Promise<any> => service.serve(dir, JSON.stringify(request));
+  const { ask, time } = trustingService({ dir, kaos });
   const mark = (turn, next) => ask({ do: 'mark', turn, next });
   async function run(turn, command) {
     await mark(turn, 'commands');
@@ -98,6 +84,13 @@ describe.runIf(process.platform === 'linux')('on Linux', () => {
     const { run, end } = await folder({ 'one/in/a': '1', 'two/in/a': '2' });
     await run('t', 'mv one old; mv two one');
     await run('t', 'echo 1 >> one/in/a; mv old two');
+    expect(await end('t')).toEqual({ 'one/in/a': 'changed', 'two/in/a': 'changed' });
+  });
+
+  test('nor are its new files taken for writes that the watch has missed', async () => {
+    const { sh, time, run, end } = await folder({ 'one/in/a': '1', 'two/in/a': '2' });
+    await run('t', 'true');
+    await run('t', () => (sh('mv one old; mv two one; mv old two'), time.later()));
     expect(await end('t')).toEqual({ 'one/in/a': 'changed', 'two/in/a': 'changed' });
   });
 

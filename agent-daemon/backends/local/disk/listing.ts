@@ -40,7 +40,10 @@ export function watch(real: Resolve, onIdle: () => void): Watch {
       const differing = await mapPausing(known.all(), ([folder, stats]) =>
         [...stats].flatMap(([name, stat]) => {
           const path = `${folder}/${name}`;
-          return isSameStat(lstat(real(path)) ?? stat, stat) ? [] : { path, name, stats };
+          const now = lstat(real(path));
+          // Another file is there, as after a move of a folder above, which every scan sees.
+          if (now?.ino !== stat.ino) stats.delete(name);
+          return now && !isSameStat(now, stat) ? { path, name, stats } : [];
         }),
       );
       // Those that were written just now are reported by then.
