@@ -518,9 +518,10 @@ export class Timeline {
   #tidy(): void {
     const { store } = this.site;
     this.#inTurn(async () => {
+      const isDue = Date.now() - this.#sweptAt > DAY_MS;
+      if (!isDue && store.packs <= MAX_PACKS) return;
       // A start of git holds the event loop, and with it the reply.
       await sleep(1, undefined);
-      const isDue = Date.now() - this.#sweptAt > DAY_MS;
       if (isDue) this.#sweptAt = Date.now();
       if ((isDue && (await store.sweep())) || store.packs > MAX_PACKS) await this.#collect([]);
     }).catch(() => {});

@@ -137,16 +137,17 @@ async function apply(site: UndoSite, steps: Step[]): Promise<void> {
 
   const removals = steps.filter(({ from, to }) => isFile(from) && !isFile(to));
   const inTheWay = new Set(removals.map(({ path }) => path));
-  const isBlocked = ({ path, from }: Step): boolean => isFolder(from) || isAmong(path, inTheWay);
+  const removesFolder = ({ from, to }: Step): boolean => isFolder(from) && !isFolder(to);
+  const isBlocked = (step: Step): boolean => removesFolder(step) || isAmong(step.path, inTheWay);
   const writes = steps.filter(({ to }) => isFile(to));
   // Folders come before their files, which a private one must hide from the start.
   const folders = steps.filter(({ to }) => isFolder(to));
-  for (const step of folders) if (!isAmong(step.path, inTheWay)) await take(step);
+  for (const step of folders) if (!isBlocked(step)) await take(step);
   await write(writes.filter((step) => !isBlocked(step)));
   // A file that could not get its old name back keeps its new one.
   const safeRemovals = removals.filter(({ from }) => !unwritten.has(hashOf(from!)));
   await forEachLimited(safeRemovals, { limit: FILES_AT_ONCE }, ({ path, from }) => take({ path, from }));
-  for (const { path, from, to } of steps.toReversed()) if (isFolder(from) && !isFolder(to)) await take({ path, from });
-  for (const { path, to } of folders) if (isAmong(path, inTheWay)) await take({ path, to });
-  await write(writes.filter(isBlocked).map((step) => (isFolder(step.from) ? { ...step, from: undefined } : step)));
+  for (const { path, from } of steps.filter(removesFolder).reverse()) await take({ path, from });
+  for (const { path, to } of folders.filter(isBlocked)) await take({ path, to });
+  await write(writes.filter(isBlocked).map((step) => (removesFolder(step) ? { ...step, from: undefined } : step)));
 }

@@ -14,6 +14,9 @@ const SHARE_OF_WATCHES = 1 / 8;
 
 let watchesLeft: number | undefined;
 
+/** Gives the absolute path of one in the root. */
+export type Resolve = (path: BytePath) => BytePath;
+
 interface Folder {
   ino: number;
   /** By name. An event deletes one. */
@@ -22,13 +25,15 @@ interface Folder {
 }
 
 export class KnownStats {
-  readonly #real: (path: BytePath) => BytePath;
+  readonly #real: Resolve;
   /** By their paths in the root. */
   readonly #folders = new Map<BytePath, Folder>();
+  /** On other file systems, where asking again may be a round trip. */
+  readonly #remote = new Set<BytePath>();
   readonly #hasQueueSize = learnQueueSize();
   readonly #stopListening = onOverflow(() => this.#forgetAll());
 
-  constructor(real: (path: BytePath) => BytePath) {
+  constructor(real: Resolve) {
     this.#real = real;
   }
 
@@ -41,7 +46,7 @@ export class KnownStats {
 
   /** Where the caller keeps the stats that it takes in this folder from now on. Undefined if that cannot be watched. */
   of(path: BytePath, ino: number): Map<string, Stat> | undefined {
-    if (this.#folders.get(path)?.ino !== ino) this.#watch(path, ino);
+    if (this.#folders.get(path)?.ino !== ino && !this.#remote.has(path)) this.#watch(path, ino);
     return this.#folders.get(path)?.stats;
   }
 
@@ -64,7 +69,8 @@ export class KnownStats {
       !name || name === nameOf(path) ? onError() : void stats.delete(name);
     try {
       watchesLeft ??= SHARE_OF_WATCHES * Number(readFileSync('/proc/sys/fs/inotify/max_user_watches', 'utf8'));
-      if (watchesLeft < 1 || !LOCAL_TYPES.has(statfsSync(toBuffer(directory)).type)) return;
+      if (watchesLeft < 1) return;
+      if (!LOCAL_TYPES.has(statfsSync(toBuffer(directory)).type)) return void this.#remote.add(path);
       const unsubscribe = subscribe({ directory, onEvent, onError, isBackground: true }, false);
       this.#folders.set(path, { ino, stats, unsubscribe });
       watchesLeft--;

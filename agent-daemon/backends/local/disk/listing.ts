@@ -5,7 +5,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Entry, isSameStat, type Listed, type Stat, type Watch } from '../../../../sdk/agent/checkpoints/disk.ts';
 import { isDirectory } from '../../../../sdk/kaos/file-modes.ts';
 import type { BytePath } from '../byte-paths.ts';
-import { KnownStats } from './known-stats.ts';
+import { KnownStats, type Resolve } from './known-stats.ts';
 import { ifUnreadable, lstat, native, OpenFolder, orNothing } from './open-folder.ts';
 
 /** How long a scan may keep the event loop from other work, such as the copy that runs beside it. */
@@ -13,9 +13,6 @@ const MAX_BUSY_MS = 2;
 /** Other threads read folders ahead, this many at a time: waking one for each would cost as much as the read. */
 const BATCH = 32;
 const WATCH_IDLE_MS = 10 * 60_000;
-
-/** Gives the absolute path of one in the root. */
-type Resolve = (path: BytePath) => BytePath;
 
 export function list(real: Resolve, folders: Listed[], known?: KnownStats): AsyncIterable<Entry[] | undefined> {
   const reads: (string[] | Promise<string[] | undefined>)[] = [];
