@@ -1,12 +1,12 @@
 // Whatever can be refused is refused before a turn starts, with a status of its own.
 import * as z from 'zod/mini';
-import english from 'zod/v4/locales/en.js';
 import { type AgentOptions, loadProjectContext } from '../sdk/agent/index.ts';
 import { joinPrompt } from '../sdk/agent/system-prompt.ts';
+import { missingScopes } from '../sdk/conversation/host/access.ts';
+import { readJson } from '../sdk/conversation/host/bodies.ts';
 import { CONVERSATION_LIMITS } from '../sdk/conversation/host/limits.ts';
 import { equip, gatewayModels, patientRetry } from '../sdk/conversation/host/models.ts';
 import { needsSandbox, refuseWayOut } from '../sdk/conversation/host/placement.ts';
-import { readBody } from '../sdk/gateway/body.ts';
 import type { GatewayOptions } from '../sdk/gateway/index.ts';
 import { refusal, unknownUpstream } from '../sdk/gateway/refusal.ts';
 import { backendOf } from '../sdk/kaos/create-kaos.ts';
@@ -14,14 +14,13 @@ import { hasCode, type RemoteKaos, type Scope } from '../sdk/kaos/index.ts';
 import { messageOf } from '../sdk/kosong/errors.ts';
 import { findMessageFault, type Message } from '../sdk/kosong/index.ts';
 import { bearerToken } from '../sdk/refusals.ts';
-import { checkOptions, isRecord } from '../sdk/shared/options.ts';
 import { verifyUserToken } from './access.ts';
 import { connectBox } from './connect-box.ts';
 import { gatewayOf } from './gateway-rules.ts';
 import type { WorkerEnv } from './platform.ts';
 
 const SCOPES_USED: Scope[] = ['llm', 'read', 'write', 'exec'];
-const MAX_BODY_MIB = 16;
+const MAX_BODY_BYTES = 16 * 1024 * 1024;
 
 // A request may leave out `toolCalls`.
 const message = z.looseObject({ toolCalls: z._default(z.unknown(), []) }).check(({ value, issues }) => {
@@ -32,7 +31,7 @@ const optionalText = z.pipe(
   z.nullish(z.string()),
   z.transform((text) => text ?? undefined),
 );
-const turnRequest = z.object({
+const turnRequest = z.strictObject({
   upstream: z.string(),
   model: z.string().check(z.minLength(1)),
   history: z.array(message).check(z.minLength(1)),
@@ -51,12 +50,12 @@ export async function setUpTurn(
   const { secret, upstreams } = gateway;
   const token = bearerToken(request);
   const claims = await verifyUserToken(secret, box, token);
-  const missing = SCOPES_USED.filter((scope) => !claims.scopes.includes(scope));
+  const missing = missingScopes(claims, SCOPES_USED);
   if (missing.length > 0) {
     const fault = `A turn uses the scopes ${SCOPES_USED.join(', ')}, and this token lacks ${missing.join(', ')}.`;
     throw refusal(403, fault);
   }
-  const { history, system, instructions, sandbox, ...choice } = await parseBody(request);
+  const { history, system, instructions, sandbox, ...choice } = await readJson(request, turnRequest, MAX_BODY_BYTES);
   if (!Object.hasOwn(upstreams, choice.upstream)) throw unknownUpstream(choice.upstream, Object.keys(upstreams));
 
   const models = gatewayModels(gatewayOf(gateway, env), upstreams);
@@ -76,31 +75,4 @@ export async function setUpTurn(
     await kaos.close();
     throw error;
   }
-}
-
-async function parseBody(request: Request): Promise<z.output<typeof turnRequest>> {
-  const body = await readBody(request, MAX_BODY_MIB * 1024 * 1024);
-  if (!body) throw refusal(413, `A turn's request may be at most ${MAX_BODY_MIB} MiB.`);
-  const json: unknown = await new Response(body).json().catch(() => {
-    throw malformed('It is not JSON.');
-  });
-  const fields = {
-    upstream: true,
-    model: true,
-    history: true,
-    system: true,
-    instructions: true,
-    sandbox: true,
-  } as const;
-  if (isRecord(json)) checkOptions('POST /turn', json as z.output<typeof turnRequest>, fields);
-  const parsed = turnRequest.safeParse(json, { error: english().localeError });
-  if (!parsed.success) {
-    const fault = parsed.error.issues[0]!;
-    throw malformed(`At ${['body', ...fault.path].join('.')}: ${fault.message}.`);
-  }
-  return parsed.data;
-}
-
-function malformed(fault: string): Error {
-  return refusal(400, `The body must be {upstream, model, history}. ${fault}`);
 }

@@ -154,7 +154,8 @@ describe('the turn route', () => {
   });
 
   test.each([
-    ['{', 400, 'It is not JSON'],
+    ['{', 400, 'The body is not JSON'],
+    [{ ...HI, instruction: 'Be brief.' }, 400, 'The nearest is "instructions"'],
     [{ ...HI, model: 7 }, 400, 'At body.model: Invalid input: expected string'],
     [{ ...HI, history: [] }, 400, 'At body.history'],
     [{ ...HI, history: [{ role: 'user', content: 'Hi.' }] }, 400, 'At body.history.0.content'],
