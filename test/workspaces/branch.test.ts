@@ -5,6 +5,7 @@ import { backendOf } from '../../sdk/kaos/create-kaos.ts';
 import { bash, call, clientOf, idle, MODEL, ofType, reasons, soon, tokenOf, write } from '../conversation/support.ts';
 import { connect } from '../daemon/support.ts';
 import { onLinux, sandboxesOf } from '../sandbox/support.ts';
+import { placeForTest } from '../stdio/support.ts';
 import { pidsOf } from '../support/processes.ts';
 import { checkoutsUnder, enter, filesOn, serveRepository, sh, usersState } from './support.ts';
 
@@ -89,7 +90,7 @@ onLinux("a workspace's branch", () => {
     const setup = 'echo >> ~/runs; case $(wc -l < ~/runs) in 1) echo No registry >&2; exit 3;; 2) sleep 7654.4;; esac';
     const chat = await box.open('one', { setup });
     await box.turn(chat);
-    expect(ofType(chat.state, 'turn.done')[0].error.message).toMatch(/exit code 3.*\nNo registry$/s);
+    expect(ofType(chat.state, 'turn.done')[0].error.message).toMatch(/\nNo registry\n\[exit code 3]$/);
     await chat.send('Again.');
     await soon(() => pidsOf('sleep 7654.4').length).toBeGreaterThan(0);
     const kaos = await enter(box, 'one');
@@ -103,6 +104,29 @@ onLinux("a workspace's branch", () => {
     await box.turn(chat);
     await box.turn(chat);
     expect([reasons(chat.state).slice(2), await sh(kaos, 'wc -l < ~/runs')]).toEqual([['completed', 'completed'], '3']);
+  });
+
+  test('a stop ends a child of setup that has left its session and its environment', async () => {
+    const box = await serveRepository();
+    const chat = await box.open('one', { setup: '(setsid env -i sleep 7654.$((6)) >/dev/null 2>&1 &); sleep 7654.7' });
+    await chat.send('Go.');
+    await soon(() => pidsOf('sleep 7654.6').length).toBe(1);
+    await chat.stop();
+    expect([reasons(await idle(chat)), pidsOf('sleep 7654.6')]).toEqual([['aborted'], []]);
+  });
+
+  test.for([
+    ['printf "\\033[31mNetwork is unreachable\\033[0m\\n"; false', /\nNetwork is unreachable\n.*--allow-net HOST/],
+    ['set -e; false; true', /\[exit code 1]$/],
+    ['echo "[$GIT_TERMINAL_PROMPT $GIT_EDITOR]"; false # no prompts', /\n\[0 true]\n/],
+    ['sleep 7654.8', /\[timed out after 100 ms, and was killed]$/, 100],
+  ] as any[])('the setup %s fails with its cause', async ([setup, cause, setupMs]) => {
+    const place = placeForTest();
+    const conversations = { stateDir: join(place.home, 'conversations'), limits: { setupMs } };
+    const box = await serveRepository({ place, conversations });
+    const chat = await box.open('one', { setup });
+    await box.turn(chat);
+    expect(ofType(chat.state, 'turn.done')[0].error.message).toMatch(cause);
   });
 
   test('hooks, config and attributes run nothing and move no other ref, and the work still lands', async () => {

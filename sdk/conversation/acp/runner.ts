@@ -4,6 +4,7 @@ import type * as acp from '@agentclientprotocol/sdk';
 import * as z from 'zod/mini';
 import { isSuspended, Suspension } from '../../agent/suspension.ts';
 import { killNamed, markNamed } from '../../agent/tools/shell/ending.ts';
+import { findProcess } from '../../agent/tools/shell/reattach.ts';
 import { onAbort, STOP_GRACE_MS } from '../../agent/waiting.ts';
 import { hasCode, kaosError } from '../../kaos/errors.ts';
 import type { ProcessInfo } from '../../kaos/kaos.ts';
@@ -11,7 +12,6 @@ import type { Clock } from '../../kaos/protocol/clock.ts';
 import { messageOf } from '../../kosong/errors.ts';
 import { isDeeperThan, isObject, parseJson } from '../../kosong/json.ts';
 import { abortable } from '../../shared/abort.ts';
-import { MAX_TIMER_MS } from '../../shared/timers.ts';
 import type { TurnEnding } from '../entries.ts';
 import { MAX_DEPTH } from '../host/bodies.ts';
 import type { ConversationLimits } from '../host/limits.ts';
@@ -107,7 +107,7 @@ async function claimAgent(turn: HostedTurn, record: AgentRecord, { gateway }: Ac
   const turnId = turn.state.started.id;
   const { state: last, process } = record;
   const isSame = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
-  const info = process === undefined ? undefined : await findProcess(turn, process);
+  const info = process === undefined ? undefined : await findProcess(kaos, process);
   const isKept = info?.running && last?.ending && !last.isCancelled && isSame(launch, record.launch);
   if (info && !isKept)
     await killNamed(kaos, info.name)
@@ -124,10 +124,6 @@ async function claimAgent(turn: HostedTurn, record: AgentRecord, { gateway }: Ac
   const name = isKept ? info.name : `agent-${turnId}`;
   await turn.store([{ type: 'runner', process: name, note }]);
   record.take(name, note);
-}
-
-async function findProcess({ kaos }: HostedTurn, name: string): Promise<ProcessInfo | undefined> {
-  return (await kaos.processes()).find((info) => info.name === name);
 }
 
 /** One host's part of a turn. Each step stores the new state, its entries and its message at once, and only then sends that. */
@@ -169,7 +165,7 @@ class AcpTurn {
           await this.#end({ failure: signal.aborted ? STOPPED : messageOf(error) || 'The agent failed.' });
       }
       this.#setDeadline(STOP_GRACE_MS / 2, 'did not answer');
-      const finished = this.#link?.finish(Math.min(this.#host.limits.agentIdleMs, MAX_TIMER_MS));
+      const finished = this.#link?.finish(this.#host.limits.agentIdleMs);
       await abortable(finished, this.#over.signal).catch(unlessOffline);
       if (state.failure) throw new Error(state.failure);
       return state.ending;
@@ -201,8 +197,8 @@ class AcpTurn {
   async #connect(): Promise<boolean> {
     const [turn, record, state] = [this.#turn, this.#record, this.#state];
     const { signal } = this.#over;
-    if (!this.#isPrompted) this.#setDeadline(Math.min(this.#host.limits.agentStartMs, MAX_TIMER_MS), 'did not start');
-    let info = await findProcess(turn, record.process!);
+    if (!this.#isPrompted) this.#setDeadline(this.#host.limits.agentStartMs, 'did not start');
+    let info = await findProcess(turn.kaos, record.process!);
     signal.throwIfAborted();
     if (!info && !state.control) info = await this.#spawn();
     if (info?.running && state.control) await this.#openLink();
@@ -228,7 +224,7 @@ class AcpTurn {
         : error;
     });
     await child.dispose();
-    return findProcess(this.#turn, name);
+    return findProcess(this.#turn.kaos, name);
   }
 
   async #openLink(): Promise<void> {

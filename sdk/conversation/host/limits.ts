@@ -43,6 +43,10 @@ export const CONVERSATION_LIMITS = {
   cachedConversations: 32,
 };
 
+/** A timer that is set for 25 days fires at once, so these are cut to 24. */
+const TIMERS = ['waitingMs', 'unattendedMs', 'setupMs', 'agentStartMs', 'agentIdleMs'] as const;
+const MAX_WAIT_MS = 24 * 24 * 60 * MINUTE_MS;
+
 /** The caps and deadlines of a host of conversations. */
 export type ConversationLimits = typeof CONVERSATION_LIMITS;
 
@@ -54,7 +58,9 @@ export function limitsWith(...layers: (Partial<ConversationLimits> | undefined)[
     if (typeof value !== 'number' || !(value >= 0))
       throw new OptionError(`The limit ${name} must be a number from 0 up.`);
   }
-  return { ...CONVERSATION_LIMITS, ...Object.fromEntries(given) };
+  const limits = { ...CONVERSATION_LIMITS, ...Object.fromEntries(given) };
+  for (const name of TIMERS) limits[name] = Math.min(limits[name], MAX_WAIT_MS);
+  return limits;
 }
 
 /** How much of a log is read, or sent, at once. */

@@ -1,6 +1,5 @@
 import { messageOf } from '../../../kosong/errors.ts';
 import { abortable } from '../../../shared/abort.ts';
-import { MAX_TIMER_MS } from '../../../shared/timers.ts';
 import { backoffMs } from '../../client/endpoint.ts';
 import type { EntryOf, TurnEnding } from '../../entries.ts';
 import { isUnfinished } from '../../stores/store.ts';
@@ -86,7 +85,7 @@ export class TurnDriver {
     const release = this.#owner.retain();
     const isSettled = (): boolean => this.#paused.signal.aborted || !this.#journal.overview.approvals.includes(asked);
     const approval = { deny: 'Nobody answered in time. Go on without it, and say what you could not do.' };
-    await this.#sleep(Math.min(Date.parse(asked.deadline!) - this.#host.clock.now(), MAX_TIMER_MS), isSettled);
+    await this.#sleep(Date.parse(asked.deadline!) - this.#host.clock.now(), isSettled);
     const { toolCallId } = asked;
     await this.#store(() => (isSettled() ? [] : [{ type: 'approval.answered', toolCallId, approval }])).catch(() => {});
     this.#denying = undefined;

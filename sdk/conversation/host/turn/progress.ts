@@ -45,6 +45,10 @@ export class TurnProgress extends TurnState {
     this.processPrefix = `turn-${started.id}-`;
   }
 
+  get setupName(): string {
+    return `${this.processPrefix}setup`;
+  }
+
   get hasStartedCalls(): boolean {
     return [...this.openCalls.values()].some(({ isStarted }) => isStarted);
   }
@@ -83,6 +87,7 @@ export class TurnProgress extends TurnState {
         return;
       case 'setup.started':
         this.hasActed = true;
+        this.startedNames.push(this.setupName);
         return;
       case 'checkpoint.before':
         [this.isTracked, this.hasRecord] = [true, entry.id === this.started.id];

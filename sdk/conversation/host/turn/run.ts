@@ -8,7 +8,6 @@ import type { Kaos, RemoteKaos } from '../../../kaos/index.ts';
 import { messageOf } from '../../../kosong/errors.ts';
 import { usageCost } from '../../../kosong/index.ts';
 import { abortable } from '../../../shared/abort.ts';
-import { MAX_TIMER_MS } from '../../../shared/timers.ts';
 import type { TurnEnding } from '../../entries.ts';
 import { claimsOf, grantFault } from '../access.ts';
 import type { Journal, NewEntry } from '../journal.ts';
@@ -151,7 +150,7 @@ export class TurnRun {
       if (!turn.stopping) refuseUnattended(this.#context, settings!);
       if (whyNoSandbox && !kaos.features.exec) hosted.notify(`This turn can run no commands. ${whyNoSandbox}`);
       await this.#waysOut.openHosts(settings!.allowNet);
-      if (!turn.stopping) await runSetup(hosted, Math.min(host.limits.setupMs, MAX_TIMER_MS));
+      if (!turn.stopping) await runSetup(hosted, host.limits.setupMs);
       return { ending: await abortableWithGrace(host.runner.run(hosted), signal, 2 * STOP_GRACE_MS) };
     } catch (error) {
       if (isOffline(error)) this.#left.abort(error);
@@ -252,18 +251,17 @@ export class TurnRun {
       whyNoSandbox,
     ];
     const isUnattended = journal.overview.settings!.approval === 'auto' && question.alwaysAsks;
-    const waitMs = Math.min(host.limits.unattendedMs, MAX_TIMER_MS);
     return {
       ...question,
       ...(isOnMachine && { warning: warning.filter(Boolean).join(' ') }),
-      ...(isUnattended && { deadline: new Date(host.clock.now() + waitMs).toISOString() }),
+      ...(isUnattended && { deadline: new Date(host.clock.now() + host.limits.unattendedMs).toISOString() }),
     };
   }
 
   /** The turn stays set up for a while. After that it holds nothing, and goes on from the log. */
   async #waitForAnswer(toolCallId: string): Promise<void> {
     const { host, journal, turn } = this.#context;
-    const cancel = host.clock.after(Math.min(host.limits.waitingMs, MAX_TIMER_MS), () => this.#letGo());
+    const cancel = host.clock.after(host.limits.waitingMs, () => this.#letGo());
     const isSettled = (): boolean =>
       !turn.openCalls.has(toolCallId) || turn.openCalls.get(toolCallId)!.approval !== undefined;
     await journal.until(isSettled, this.#interrupted.signal);
