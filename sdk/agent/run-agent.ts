@@ -3,7 +3,7 @@ import { addUsage, emptyUsage, getModelCapability, type Message } from '../koson
 import { EventQueue } from './event-queue.ts';
 import type { AgentEvent, EventOf } from './events.ts';
 import { createVideoUploader } from './llm.ts';
-import { Agent } from './loop/agent.ts';
+import { createAgent, takeStep } from './loop/agent.ts';
 import { type TurnEntry, TurnState } from './loop/state.ts';
 import { Transcript } from './loop/transcript.ts';
 import { type AgentSetup, DEFAULT_MAX_STEPS, type Outcome, type Turn } from './loop/turn.ts';
@@ -100,8 +100,8 @@ async function runInMemory(
         state.apply({ type: 'approval.answered', toolCallId, approval: !!options.approve }),
     };
     for (const problem of skippedIn(options.instructions ?? '')) warnings.add(problem);
-    const agent = new Agent(turn, transcript, { ...setupOf(options), warn: (text) => warnings.add(text) });
-    while (!outcome) outcome = await agent.step();
+    const agent = createAgent(turn, transcript, { ...setupOf(options), warn: (text) => warnings.add(text) });
+    while (!outcome) outcome = await takeStep(agent);
     const earlierNames = resume && processName ? callsOfLastTurn(history).map((id) => processName(id)) : [];
     if (isStopped(signal)) await endLeftovers(kaos, signal, earlierNames);
   } catch (error) {

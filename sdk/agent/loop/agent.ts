@@ -1,55 +1,52 @@
+// An agent keeps no progress of its own, so another can take over between any two steps.
 import { describeError } from '../../kosong/calls/retry.ts';
 import { APIEmptyResponseError } from '../../kosong/index.ts';
 import { abortable } from '../../shared/abort.ts';
 import { FolderInstructions } from '../project/folder-instructions.ts';
+import { estimateRequest } from '../request/budget.ts';
+import { ModelChain } from '../request/model-chain.ts';
 import { isSuspended } from '../suspension.ts';
 import { askAbout, runCalls } from './calls.ts';
 import { isOverflow } from './compaction.ts';
-import { Requests } from './requests.ts';
-import { nextStep, type TurnEnding, type TurnEntry } from './state.ts';
+import { askModel } from './requests.ts';
+import { nextStep, type TurnEnding } from './state.ts';
 import type { Transcript } from './transcript.ts';
-import type { AgentSetup, Outcome, StepContext, Turn } from './turn.ts';
+import type { Agent, AgentSetup, Outcome, Turn } from './turn.ts';
 
-/** Takes the steps of a turn. It keeps no progress of its own, so another can take over between any two. */
-export class Agent {
-  readonly #context: StepContext;
-  readonly #requests: Requests;
-
-  constructor(turn: Turn, transcript: Transcript, setup: AgentSetup) {
-    async function store(...entries: TurnEntry[]): Promise<void> {
+export function createAgent(turn: Turn, transcript: Transcript, setup: AgentSetup): Agent {
+  return {
+    turn,
+    setup,
+    transcript,
+    models: new ModelChain(setup),
+    folders: new FolderInstructions(turn.kaos, setup.system, setup.warn),
+    promptTokens: estimateRequest(setup.system, setup.declarations),
+    async store(...entries) {
       if (entries.length > 0) await turn.store(entries);
       for (const entry of entries) transcript.apply(entry);
-    }
-    const folders = new FolderInstructions(turn.kaos, setup.system, setup.warn);
-    this.#context = { turn, setup, transcript, folders, store };
-    this.#requests = new Requests(this.#context);
-  }
+    },
+  };
+}
 
-  /** Takes the step that the log calls for. Gives undefined if another follows, and never rejects. */
-  async step(): Promise<Outcome | undefined> {
-    const { state, signal } = this.#context.turn;
-    try {
-      return isSuspended(signal) ? { reason: 'suspended' } : await this.#step();
-    } catch (error) {
-      return isSuspended(signal) ? { reason: 'suspended' } : (state.stopping ?? endingOf(error));
-    }
-  }
-
-  async #step(): Promise<Outcome | undefined> {
-    const context = this.#context;
-    const { turn, setup } = context;
-    const { state } = turn;
+/** Takes the step that the log calls for. Gives undefined if another follows, and never rejects. */
+export async function takeStep(agent: Agent): Promise<Outcome | undefined> {
+  const { turn, setup, store } = agent;
+  const { state, signal } = turn;
+  if (isSuspended(signal)) return { reason: 'suspended' };
+  try {
     if (state.reply && state.openCalls.size === 0 && !state.stopping) {
-      await context.store(...(await abortable(turn.takeMessages(), turn.signal)));
+      await store(...(await abortable(turn.takeMessages(), signal)));
     }
     const step = nextStep(state, setup.tools, turn);
     if (step.type === 'end') return step.ending;
-    if (step.type === 'run') return runCalls(step.calls, context);
-    if (step.type === 'ask') await askAbout(step.call, context);
+    if (step.type === 'run') return await runCalls(step.calls, agent);
+    if (step.type === 'ask') await askAbout(step.call, agent);
     if (step.type === 'wait') await turn.waitForAnswer(step.call.id);
-    if (step.type === 'request') await this.#requests.next();
-    if (step.type === 'remind') await context.store({ type: 'message', message: step.message });
+    if (step.type === 'request') await askModel(agent);
+    if (step.type === 'remind') await store({ type: 'message', message: step.message });
     return undefined;
+  } catch (error) {
+    return isSuspended(signal) ? { reason: 'suspended' } : (state.stopping ?? endingOf(error));
   }
 }
 

@@ -13,7 +13,7 @@ import { repeatNote } from './repeats.ts';
 import { failureText, toContent } from './result.ts';
 import type { OpenCall, Question, TurnEntry } from './state.ts';
 import { withMemory } from './transcript.ts';
-import type { Outcome, StepContext } from './turn.ts';
+import type { Agent, Outcome } from './turn.ts';
 
 const ABORTED = 'The turn was aborted.';
 const INPUT_HAS_CHANGED = 'What this call would do has changed since it was approved. Make it again, to ask afresh.';
@@ -22,18 +22,18 @@ const UNKNOWN_OUTCOME =
   'It was not run again. Check what it did before you repeat it.';
 
 /** Stores a call's question, or its result if it could not run whatever the answer. */
-export async function askAbout(open: OpenCall, context: StepContext): Promise<void> {
-  const call = new PreparedCall(open, context);
+export async function askAbout(open: OpenCall, agent: Agent): Promise<void> {
+  const call = new PreparedCall(open, agent);
   await call.prepare();
-  if (isSuspended(context.turn.signal)) return;
-  if (call.isReady) await context.store(call.question);
-  else await context.store({ type: 'message', message: await call.perform() });
+  if (isSuspended(agent.turn.signal)) return;
+  if (call.isReady) await agent.store(call.question);
+  else await agent.store({ type: 'message', message: await call.perform() });
 }
 
 /** Runs calls side by side, and stores their results in order. Gives an outcome if one has to stay open. */
-export async function runCalls(open: OpenCall[], context: StepContext): Promise<Outcome | undefined> {
-  const { turn, store } = context;
-  const prepared = open.map((call) => new PreparedCall(call, context));
+export async function runCalls(open: OpenCall[], agent: Agent): Promise<Outcome | undefined> {
+  const { turn, store } = agent;
+  const prepared = open.map((call) => new PreparedCall(call, agent));
   const admitted = await takeWhile(prepared, async (call) => (await call.admit()) && !isSuspended(turn.signal));
   const calls = await takeWhile(admitted, (call) => call.announce());
   await store(...calls.flatMap((call) => (call.isReady ? call.startEntry : [])));
@@ -60,22 +60,22 @@ class PreparedCall {
   /** Set if the call needs an answer, whatever its tool's name says. */
   caution: Caution | undefined;
   readonly #call: OpenCall;
-  readonly #context: StepContext;
+  readonly #agent: Agent;
   readonly #tool: AgentTool | undefined;
   readonly #isResumed: boolean;
   #input: unknown;
   #refusal: string | undefined;
 
-  constructor(call: OpenCall, context: StepContext) {
+  constructor(call: OpenCall, agent: Agent) {
     this.#call = call;
-    this.#context = context;
-    this.#tool = context.setup.tools.get(call.name);
+    this.#agent = agent;
+    this.#tool = agent.setup.tools.get(call.name);
     this.#isResumed = !!call.isStarted;
   }
 
   /** Nothing stands against its first run. */
   get isReady(): boolean {
-    return !this.#isResumed && this.#refusal === undefined && !this.#context.turn.state.stopping;
+    return !this.#isResumed && this.#refusal === undefined && !this.#agent.turn.state.stopping;
   }
 
   get request(): ApprovalRequest {
@@ -94,7 +94,7 @@ class PreparedCall {
 
   /** Checks the arguments, and has the tool prepare them. */
   async prepare(): Promise<void> {
-    const { turn } = this.#context;
+    const { turn } = this.#agent;
     const json = await this.#withGrace(this.#parse()).catch((error: unknown) => this.#refuse(failureText(error)));
     const { id: toolCallId, name, readOnly } = this.request;
     if (isSuspended(turn.signal)) return;
@@ -116,7 +116,7 @@ class PreparedCall {
 
   /** Prepares the call, and asks `approve`. False if the answer comes later. */
   async admit(): Promise<boolean> {
-    const { setup, turn } = this.#context;
+    const { setup, turn } = this.#agent;
     const { signal } = turn;
     const { asked } = this.#call;
     await this.prepare();
@@ -137,7 +137,7 @@ class PreparedCall {
 
   /** Tells `beforeCall`, whose failure stops the turn. False if the call has to stay open. */
   async announce(): Promise<boolean> {
-    const { setup, turn, store } = this.#context;
+    const { setup, turn, store } = this.#agent;
     if (isSuspended(turn.signal)) return false;
     try {
       if (this.isReady && setup.beforeCall) await this.#withGrace(setup.beforeCall(this.request));
@@ -150,7 +150,7 @@ class PreparedCall {
 
   /** Gives the call's result, and rejects only if its tool leaves it open. */
   async perform(): Promise<Message> {
-    const { turn, setup, transcript, folders } = this.#context;
+    const { turn, setup, transcript, folders } = this.#agent;
     const { id: toolCallId, name } = this.#call;
     const runs = this.isReady || this.#isResumed;
     let isOver = false;
@@ -167,7 +167,7 @@ class PreparedCall {
   }
 
   async #run(onOutput: ToolContext['onOutput']): Promise<Pick<Message, 'content'> & { isError: boolean }> {
-    const { state, signal } = this.#context.turn;
+    const { state, signal } = this.#agent.turn;
     const failure = (text: string): { content: Message['content']; isError: true } => ({
       content: toContent(text),
       isError: true,
@@ -191,7 +191,7 @@ class PreparedCall {
 
   /** Gives the arguments as the model wrote them, or rejects with what is wrong with the call. */
   async #parse(): Promise<unknown> {
-    const { setup, turn } = this.#context;
+    const { setup, turn } = this.#agent;
     const { finishReason = null, rawFinishReason = null } = turn.state.finish ?? {};
     if (!this.#tool) {
       const names = [...setup.tools.keys()].join(', ') || 'none';
@@ -219,7 +219,7 @@ class PreparedCall {
   }
 
   #toolContext(onOutput: ToolContext['onOutput'] = () => {}): ToolContext {
-    const { turn, transcript } = this.#context;
+    const { turn, transcript } = this.#agent;
     const toolCallId = this.#call.id;
     const memory = {
       get: (key: string) => transcript.memory.get(key),
@@ -230,6 +230,6 @@ class PreparedCall {
   }
 
   #withGrace<Result>(work: Result | Promise<Result>): Promise<Result> {
-    return abortableWithGrace(work, this.#context.turn.signal, STOP_GRACE_MS);
+    return abortableWithGrace(work, this.#agent.turn.signal, STOP_GRACE_MS);
   }
 }

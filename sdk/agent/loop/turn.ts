@@ -4,7 +4,7 @@ import type { ErrorInfo, Tool } from '../../kosong/index.ts';
 import type { LiveEvent } from '../events.ts';
 import type { AgentOptions } from '../options.ts';
 import type { FolderInstructions } from '../project/folder-instructions.ts';
-import type { ChainOptions } from '../request/model-chain.ts';
+import type { ChainOptions, ModelChain } from '../request/model-chain.ts';
 import type { AgentTool } from '../tool.ts';
 import type { TurnEnding, TurnEntry, TurnRules, TurnState } from './state.ts';
 import type { Transcript } from './transcript.ts';
@@ -39,11 +39,15 @@ export interface AgentSetup
 }
 
 /** All that a step works with. */
-export interface StepContext {
+export interface Agent {
   turn: Turn;
   setup: AgentSetup;
   transcript: Transcript;
+  models: ModelChain;
   folders: FolderInstructions;
+  /** An estimate for the system prompt and the tools. */
+  promptTokens: number;
+  hasSummaryFailed?: boolean;
   /** Stores entries in the turn's log, and adds them to `transcript`. */
   store: (...entries: TurnEntry[]) => Promise<void>;
 }
