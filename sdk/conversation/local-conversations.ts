@@ -40,7 +40,7 @@ export class LocalConversations extends Conversations {
       limits: { cachedConversations: 0, ...limits },
       clock: systemClock,
       onEvent: options.onEvent,
-      runner: createRunner(modelsOf(providers), { tools, instructions, limits }),
+      runner: createRunner(modelsOf(providers), { tools, instructions }),
       openMachine: async () => ({ kaos, close() {} }),
       secretId: () => '',
       log() {},

@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { listAgents } from 'kaos-sdk/conversation';
 import { expect, test } from 'vitest';
 import { GatewayLink } from '../../sdk/conversation/acp/gateway-link.ts';
-import { createRunner } from '../../sdk/conversation/runners.ts';
 import { sleeper } from '../agent/support.ts';
 import { localWorld } from '../conversation/local-host.ts';
 import { asked, idle, MODEL, ofType, reasons, soon, transcript } from '../conversation/support.ts';
@@ -14,8 +13,7 @@ import { scripted, turnOf } from './support.ts';
 async function start({ env = {}, limits = {}, ...settings }: any = {}) {
   const world = await localWorld([], { 'a.txt': 'old\n' });
   const HEARD = join(world.dir, '../heard');
-  const runner = createRunner({ upstreams: [MODEL.upstream] } as any, { limits });
-  const restart = async (change?) => (await world.start({ runner })).open('chat', change);
+  const restart = async (change?) => (await world.start({ limits })).open('chat', change);
   const heard = (method) =>
     readFileSync(HEARD, 'utf8')
       .trim()
@@ -104,7 +102,7 @@ test.for([
   ['at the answer, if the turn has let go', { waitingMs: 0 }],
 ])('an agent that exits while its question waits fails the turn %s', async ([, limits]: any) => {
   const { world, running } = await start();
-  const chat = await (await world.start({ runner: createRunner({ upstreams: [] } as any, {}), limits })).open('chat');
+  const chat = await (await world.start({ limits })).open('chat');
   await chat.send(`ask({ toolCallId: '1' });
     while (!fs.existsSync('go')) await new Promise((resolve) => setTimeout(resolve, 20));
     console.error('Out of luck'); process.exit(3)`);

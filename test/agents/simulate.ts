@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { extractText } from 'kaos-sdk/kosong';
 import { runAcpTurn } from '../../sdk/conversation/acp/runner.ts';
-import { limitsWith } from '../../sdk/conversation/host/limits.ts';
 import { findBuiltInModel } from '../../sdk/gateway/prices.ts';
 import { simulatedUsers } from '../conversation/simulation/users.ts';
 import { simulatedWorld } from '../conversation/simulation/world.ts';
@@ -16,7 +15,7 @@ export async function simulate(seed: number, onlyPoint?: number) {
   const clock = virtualClock(seed);
   const deathOdds = clock.pick([0.002, 0.01, 0.03]);
   const approval = clock.pick(['ask', 'ask', 'auto']);
-  const limits = limitsWith({ agentIdleMs: clock.pick([0, 100, 60_000]) });
+  const limits = { agentIdleMs: clock.pick([0, 100, 60_000]) };
   const faults = [];
   const check = (holds, fault) => holds || faults.push(fault);
   let isStopping = false;
@@ -31,10 +30,8 @@ export async function simulate(seed: number, onlyPoint?: number) {
   });
   const world = simulatedWorld(clock, {
     diesAt: (point) => (onlyPoint === undefined ? !users.isCalm && clock.chance(deathOdds) : point === onlyPoint),
-    runnerOn: (lifeClock) => ({
-      upstreams: [],
-      run: (turn) => runAcpTurn(turn, { gateway: undefined, limits, clock: lifeClock }),
-    }),
+    runner: { upstreams: [], run: (turn) => runAcpTurn(turn, undefined) },
+    limits,
     processCalls: box.kaos,
     onStored({ type }) {
       if (type === 'runner') isStopping ??= false;

@@ -109,7 +109,6 @@ class BoxConversations<Env extends WorkerEnv> implements HostObject {
       log: (line) => console.error(line),
       logTurn: (line) => console.log(line),
       ledger: ledgerOf(env),
-      priceOf: models.priceOf,
       onEvent: options.onEvent,
       webhook: webhook && webhookReceiver(webhook),
     });

@@ -36,7 +36,6 @@ export async function createHosting(given: DaemonConversations, daemon: DaemonPa
   const runner = createRunner(models, {
     tools: pool ? async (turn) => pool.toolsFor(turn, typeof tools === 'function' ? await tools(turn) : tools) : tools,
     instructions,
-    limits,
   });
   async function open(claims: TokenClaims, sandbox: boolean, workspace?: string): Promise<Machine> {
     const kaos = createKaos((await daemon.grantFor(claims, { sandbox, workspace })).backend);
@@ -53,7 +52,6 @@ export async function createHosting(given: DaemonConversations, daemon: DaemonPa
     log,
     logTurn: log,
     ledger,
-    priceOf: models.priceOf,
     onEvent: given.onEvent,
     webhook: given.webhook && webhookReceiver(given.webhook, outboundFetch),
   });

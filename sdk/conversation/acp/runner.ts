@@ -8,13 +8,11 @@ import { findProcess } from '../../agent/tools/shell/reattach.ts';
 import { onAbort, STOP_GRACE_MS } from '../../agent/waiting.ts';
 import { hasCode, kaosError } from '../../kaos/errors.ts';
 import type { ProcessInfo } from '../../kaos/kaos.ts';
-import type { Clock } from '../../kaos/protocol/clock.ts';
 import { messageOf } from '../../kosong/errors.ts';
 import { isDeeperThan, isObject, parseJson } from '../../kosong/json.ts';
 import { abortable } from '../../shared/abort.ts';
 import type { TurnEnding } from '../entries.ts';
 import { MAX_DEPTH } from '../host/bodies.ts';
-import type { ConversationLimits } from '../host/limits.ts';
 import type { Gateway } from '../host/models.ts';
 import { isOffline, unlessOffline } from '../host/refusals.ts';
 import type { HostedTurn } from '../host/runner.ts';
@@ -70,19 +68,13 @@ interface Requests {
   'session/prompt': acp.PromptRequest;
 }
 
-export interface AcpHost {
-  gateway: Gateway | undefined;
-  limits: ConversationLimits;
-  clock: Clock;
-}
-
-export async function runAcpTurn(turn: HostedTurn, host: AcpHost): Promise<TurnEnding> {
+export async function runAcpTurn(turn: HostedTurn, gateway: Gateway | undefined): Promise<TurnEnding> {
   const record = new AgentRecord();
   for await (const page of turn.log.history()) for (const entry of page) record.apply(entry);
   if (record.state?.turnId !== turn.state.started.id) {
     const limit = turn.limitReached();
     if (limit) return limit;
-    await claimAgent(turn, record, host);
+    await claimAgent(turn, record, gateway);
   }
   // A stop that found the disk full is lost at a restart, though the agent has been told, or its question dropped.
   const { isCancelled, question } = record.state!;
@@ -90,12 +82,13 @@ export async function runAcpTurn(turn: HostedTurn, host: AcpHost): Promise<TurnE
   if (wasStopped && !turn.state.stopping) await turn.store([{ type: 'turn.stopping', reason: 'aborted' }]);
   // An agent that has lain idle may be gone before it has had the prompt.
   return (
-    (await new AcpTurn(turn, record, host).run()) ?? claimAgent(turn, record, host).then(() => runAcpTurn(turn, host))
+    (await new AcpTurn(turn, record, gateway).run()) ??
+    claimAgent(turn, record, gateway).then(() => runAcpTurn(turn, gateway))
   );
 }
 
 /** Makes the last turn's process this turn's, if that may be, and else names a new one. */
-async function claimAgent(turn: HostedTurn, record: AgentRecord, { gateway }: AcpHost): Promise<void> {
+async function claimAgent(turn: HostedTurn, record: AgentRecord, gateway: Gateway | undefined): Promise<void> {
   const { kaos, log } = turn;
   const { agent, upstream, model } = log.overview.settings!;
   const launch: Launch = { agent: agent!, upstream, model };
@@ -130,7 +123,7 @@ async function claimAgent(turn: HostedTurn, record: AgentRecord, { gateway }: Ac
 class AcpTurn {
   readonly #turn: HostedTurn;
   readonly #record: AgentRecord;
-  readonly #host: AcpHost;
+  readonly #gateway: Gateway | undefined;
   readonly #state: AgentState;
   readonly #updates: Updates;
   /** Aborts with what keeps this host from going on. */
@@ -139,10 +132,10 @@ class AcpTurn {
   #link: GatewayLink | undefined;
   #cancelDeadline: (() => void) | undefined;
 
-  constructor(turn: HostedTurn, record: AgentRecord, host: AcpHost) {
+  constructor(turn: HostedTurn, record: AgentRecord, gateway: Gateway | undefined) {
     this.#turn = turn;
     this.#record = record;
-    this.#host = host;
+    this.#gateway = gateway;
     this.#state = record.state!;
     this.#updates = new Updates(turn, this.#state);
   }
@@ -165,7 +158,7 @@ class AcpTurn {
           await this.#end({ failure: signal.aborted ? STOPPED : messageOf(error) || 'The agent failed.' });
       }
       this.#setDeadline(STOP_GRACE_MS / 2, 'did not answer');
-      const finished = this.#link?.finish(this.#host.limits.agentIdleMs);
+      const finished = this.#link?.finish(this.#turn.limits.agentIdleMs);
       await abortable(finished, this.#over.signal).catch(unlessOffline);
       if (state.failure) throw new Error(state.failure);
       return state.ending;
@@ -187,7 +180,7 @@ class AcpTurn {
 
   #setDeadline(delayMs: number, fault: string): void {
     this.#cancelDeadline?.();
-    this.#cancelDeadline = this.#host.clock.after(delayMs, () =>
+    this.#cancelDeadline = this.#turn.clock.after(delayMs, () =>
       this.#over.abort(
         new Error(`The agent ${fault} within ${delayMs / 1000} s. ${this.#agent?.lastWords ?? ''}`.trim()),
       ),
@@ -197,7 +190,7 @@ class AcpTurn {
   async #connect(): Promise<boolean> {
     const [turn, record, state] = [this.#turn, this.#record, this.#state];
     const { signal } = this.#over;
-    if (!this.#isPrompted) this.#setDeadline(this.#host.limits.agentStartMs, 'did not start');
+    if (!this.#isPrompted) this.#setDeadline(this.#turn.limits.agentStartMs, 'did not start');
     let info = await findProcess(turn.kaos, record.process!);
     signal.throwIfAborted();
     if (!info && !state.control) info = await this.#spawn();
@@ -217,7 +210,7 @@ class AcpTurn {
 
   async #spawn(): Promise<ProcessInfo | undefined> {
     const name = this.#record.process!;
-    const { args, env } = commandFor(this.#record.launch!, this.#host.gateway);
+    const { args, env } = commandFor(this.#record.launch!, this.#gateway);
     const child = await this.#turn.kaos.spawn(args, { name, env: { ...env, ...markNamed(name) } }).catch((error) => {
       throw hasCode(error, 'ENOENT')
         ? new Error(`An agent needs Node.js on the box's PATH. ${messageOf(error)}`)
@@ -230,7 +223,7 @@ class AcpTurn {
   async #openLink(): Promise<void> {
     this.#link = await GatewayLink.open(this.#state.control!, {
       turn: this.#turn,
-      gateway: this.#host.gateway,
+      gateway: this.#gateway,
       upstream: this.#record.launch!.upstream,
       signal: this.#over.signal,
       mayRequest: () => this.#heedLimits(),

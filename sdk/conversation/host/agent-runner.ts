@@ -1,8 +1,8 @@
 import { type AgentTool, loadProjectContext } from '../../agent/index.ts';
-import { Agent } from '../../agent/loop/agent.ts';
+import { createAgent, takeStep } from '../../agent/loop/agent.ts';
 import type { TurnEntry } from '../../agent/loop/state.ts';
 import { Transcript } from '../../agent/loop/transcript.ts';
-import type { AgentSetup } from '../../agent/loop/turn.ts';
+import type { Agent, AgentSetup } from '../../agent/loop/turn.ts';
 import { skippedIn } from '../../agent/project/project-context.ts';
 import { declarations } from '../../agent/request/budget.ts';
 import { isSuspended } from '../../agent/suspension.ts';
@@ -14,7 +14,6 @@ import { kaosError } from '../../kaos/errors.ts';
 import { createUserMessage } from '../../kosong/index.ts';
 import { abortable } from '../../shared/abort.ts';
 import type { Entry, Prompt, TurnEnding } from '../entries.ts';
-import type { ConversationLimits } from './limits.ts';
 import { equip, type Models, patientRetry } from './models.ts';
 import type { HostingOptions } from './options.ts';
 import type { HostedTurn } from './runner.ts';
@@ -24,7 +23,6 @@ import { hasModel } from './settings.ts';
 interface AgentHost {
   models: Models;
   options: HostingOptions;
-  limits: ConversationLimits;
 }
 
 /** Our own agent, as a host's runner. */
@@ -40,7 +38,7 @@ export async function runOwnTurn(turn: HostedTurn, host: AgentHost): Promise<Tur
 }
 
 async function takeSteps(turn: HostedTurn, host: AgentHost, over: AbortSignal): Promise<TurnEnding> {
-  const transcript = new Transcript(host.limits.mediaBytes);
+  const transcript = new Transcript(turn.limits.mediaBytes);
   for await (const page of turn.log.history()) for (const entry of page) transcript.apply(asSeenByModel(entry));
 
   let agent: Agent | undefined;
@@ -49,10 +47,10 @@ async function takeSteps(turn: HostedTurn, host: AgentHost, over: AbortSignal): 
     const settings = JSON.stringify([upstream, model, effort, instructions, maxCostUsd === undefined]);
     // Calls belong to the tools that the model was offered.
     if (!agent || (settings !== madeFor && turn.state.openCalls.size === 0 && !over.aborted)) {
-      agent = new Agent(turn, transcript, await abortable(setUp(turn, host, over), over));
+      agent = createAgent(turn, transcript, await abortable(setUp(turn, host, over), over));
       madeFor = settings;
     }
-    const outcome = await agent.step();
+    const outcome = await takeStep(agent);
     if (!outcome) continue;
     const { reason, error, warning } = outcome;
     if (reason === 'suspended') throw kaosError('ECONNLOST', error?.message ?? 'The link to the machine was lost.');
@@ -80,7 +78,7 @@ async function setUp(turn: HostedTurn, host: AgentHost, signal: AbortSignal): Pr
   return {
     ...model,
     warn: notify,
-    retry: patientRetry(host.limits.providerMs, () => state.replies > 0),
+    retry: patientRetry(turn.limits.providerMs, () => state.replies > 0),
     // The host's instructions stay out of the log, which its users can read.
     system: joinPrompt(prompt.system, host.options.instructions, prompt.project, settings.instructions),
     declarations: prompt.tools,

@@ -323,7 +323,7 @@ export class HostedConversation {
   }
 
   async #requirePrice({ upstream, model, maxCostUsd }: ConversationSettings): Promise<void> {
-    const { priceOf } = this.#host;
+    const { priceOf } = this.#host.runner;
     if (maxCostUsd === undefined || !upstream || !model || !priceOf || (await priceOf({ upstream, model }))) return;
     throw new ConversationError(400, unpriced(upstream, model));
   }

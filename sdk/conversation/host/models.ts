@@ -31,7 +31,8 @@ export interface Gateway {
 }
 
 export interface Models {
-  readonly upstreams: string[];
+  /** What a conversation may name as its `upstream`. */
+  readonly upstreams: readonly string[];
   /** Where the models are behind one. */
   readonly gateway?: Gateway;
   open(choice: ModelChoice, claims: TokenClaims): Fallback | Promise<Fallback>;

@@ -6,7 +6,6 @@ import type { OptionList } from '../../shared/options.ts';
 import type { TurnGrant } from '../entries.ts';
 import type { ConversationStore } from '../stores/store.ts';
 import { CONVERSATION_LIMITS, type ConversationLimits } from './limits.ts';
-import type { Models } from './models.ts';
 import type { Receiver } from './outbox.ts';
 import type { Runner } from './runner.ts';
 
@@ -65,7 +64,6 @@ export interface HostOptions extends Pick<HostingOptions, 'limits' | 'onEvent'> 
   logTurn?: (line: string) => void;
   webhook?: Receiver;
   ledger?: Ledger;
-  priceOf?: Models['priceOf'];
 }
 
 export interface HostContext extends HostOptions {

@@ -3,14 +3,19 @@ import type { ToolFileChange } from '../../agent/index.ts';
 import type { TurnEnding } from '../../agent/loop/state.ts';
 import type { Turn } from '../../agent/loop/turn.ts';
 import type { WaysOut } from '../../agent/tools/shell/ways-out.ts';
+import type { Clock } from '../../kaos/protocol/clock.ts';
 import type { TokenClaims } from '../../kaos/tokens.ts';
 import type { Journal, NewEntry } from './journal.ts';
+import type { ConversationLimits } from './limits.ts';
+import type { Models } from './models.ts';
 import type { TurnProgress } from './turn/progress.ts';
 
 /** What a runner is given. */
 export interface HostedTurn extends Turn {
   readonly state: TurnProgress;
   readonly claims: TokenClaims;
+  readonly limits: ConversationLimits;
+  readonly clock: Clock;
   /** The conversation so far. */
   readonly log: Pick<Journal, 'id' | 'overview' | 'prompt' | 'history'>;
   /** The host adds checkpoints and prices. After a stop it drops `call.started` and `approval.asked`. */
@@ -27,9 +32,7 @@ export interface HostedTurn extends Turn {
   onFileChange: (change: ToolFileChange) => void;
 }
 
-export interface Runner {
-  /** What a conversation may name as its `upstream`. */
-  readonly upstreams: readonly string[];
+export interface Runner extends Pick<Models, 'upstreams' | 'priceOf'> {
   /**
    * Takes a turn from where its log stands to its end, and is called again after a restart. It must return soon after
    * `signal` aborts. It rejects with a `KaosConnectionError` to wait for the machine, and with any other error to fail.

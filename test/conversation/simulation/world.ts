@@ -20,8 +20,8 @@ const NO_FILE = kaosError('EACCES', 'The simulated machine lets no file be read.
 const NO_STREAM = { cancel() {} };
 const AWAY = kaosError('EHOSTDOWN', 'The box is away.');
 
-/** `runnerOn` and `processCalls` put another runner, and its processes, in place of our agent and its tools. */
-export function simulatedWorld(clock, { diesAt, onStart, onRequest, onStored, runnerOn, processCalls }: any) {
+/** `runner` and `processCalls` put another runner, and its processes, in place of our agent and its tools. */
+export function simulatedWorld(clock, { diesAt, onStart, onRequest, onStored, runner, limits, processCalls }: any) {
   const store = createMemoryStore();
   const world = {
     /** Every entry that has reached the store. */
@@ -90,13 +90,13 @@ export function simulatedWorld(clock, { diesAt, onStart, onRequest, onStored, ru
         world.events.push({ id, entry: data.entry });
         await point();
       },
-      runner: runnerOn?.(lifeClock) ?? createRunner(models, { tools }),
+      runner: runner ?? createRunner(models, { tools }),
       async openMachine() {
         await point();
         if (world.isBoxAway) throw AWAY;
         return { kaos: machine(point), close() {} };
       },
-      limits: { cachedConversations: clock.below(2), waitingMs: clock.pick([0, 100, 60_000]) },
+      limits: { cachedConversations: clock.below(2), waitingMs: clock.pick([0, 100, 60_000]), ...limits },
       secretId: () => '',
       log: (line) => world.complaints.push(line),
     });

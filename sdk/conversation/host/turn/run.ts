@@ -150,7 +150,7 @@ export class TurnRun {
       if (!turn.stopping) refuseUnattended(this.#context, settings!);
       if (whyNoSandbox && !kaos.features.exec) hosted.notify(`This turn can run no commands. ${whyNoSandbox}`);
       await this.#waysOut.openHosts(settings!.allowNet);
-      if (!turn.stopping) await runSetup(hosted, host.limits.setupMs);
+      if (!turn.stopping) await runSetup(hosted);
       return { ending: await abortableWithGrace(host.runner.run(hosted), signal, 2 * STOP_GRACE_MS) };
     } catch (error) {
       if (isOffline(error)) this.#left.abort(error);
@@ -167,6 +167,8 @@ export class TurnRun {
       log: journal,
       kaos: this.#changes.kaos,
       claims: claimsOf(turn.started.grant),
+      limits: host.limits,
+      clock: host.clock,
       signal: this.#interrupted.signal,
       waysOut: this.#waysOut.exist ? this.#waysOut : undefined,
       store: (entries) => this.#store(entries),
@@ -233,7 +235,7 @@ export class TurnRun {
     const { model } = step.origin;
     // The settings may have changed since our own agent sent the request.
     const upstream = turn.promptModel?.split('/')[0] ?? settings.upstream ?? '';
-    const price = (await host.priceOf?.({ upstream, model })) ?? (await findBuiltInModel(step.origin))?.cost;
+    const price = (await host.runner.priceOf?.({ upstream, model })) ?? (await findBuiltInModel(step.origin))?.cost;
     const cost = step.cost ?? usageCost(step.usage, price);
     // Only another agent gets this far: on its own login, it need not say what it has cost.
     const text = `The price of ${model} is not known, so maxCostUsd could not hold for it.`;

@@ -11,7 +11,7 @@ const DONE = '.git/kaos-setup-done';
 const SCRIPT = `"$0" -c "$KAOS_SETUP" && : >${DONE}`;
 
 /** Rejects with the output if the command fails. The next turn then runs it again. */
-export async function runSetup({ kaos, log, state, signal, store }: HostedTurn, timeoutMs: number): Promise<void> {
+export async function runSetup({ kaos, log, limits, state, signal, store }: HostedTurn): Promise<void> {
   const command = log.overview.settings!.workspace?.setup;
   if (!command || state.replies > 0) return;
   const isDone = await kaos.stat(DONE, { signal }).catch((error: unknown) => {
@@ -23,7 +23,13 @@ export async function runSetup({ kaos, log, state, signal, store }: HostedTurn, 
   const processName = state.setupName;
   const run = (await findProcess(kaos, processName)) ? resumeCommand : runCommand;
   await run(
-    { command: SCRIPT, cwd: undefined, timeoutMs, leftoverNote: 'a child still runs', hasWaysOut: false },
+    {
+      command: SCRIPT,
+      cwd: undefined,
+      timeoutMs: limits.setupMs,
+      leftoverNote: 'a child still runs',
+      hasWaysOut: false,
+    },
     { kaos: kaos.withEnv({ KAOS_SETUP: command }), signal, processName, toolCallId: 'setup', onOutput() {} },
   ).catch((error: Error) => {
     if (error instanceof Suspension) throw error.cause ?? error;
