@@ -138,19 +138,26 @@ test('each stop reason has its ending, and a failed prompt leaves the agent for 
   expect(heard('initialize')).toHaveLength(1);
 });
 
-test('a stop cancels, keeps the last words, and ends all that the agent started', async () => {
-  const { chat, running } = await start();
-  const sleep = sleeper();
-  await chat.send(`process.getBuiltinModule('child_process').spawn('sh', ['-c', '${sleep.command}'], { detached: true });
+test.for(['with', 'without'])(
+  'a stop cancels, keeps the last words, and ends a child %s its environment',
+  async (way) => {
+    const { chat, running } = await start();
+    const sleep = sleeper();
+    await chat.send(`process.getBuiltinModule('child_process').spawn('sh', ['-c', '${sleep.command}'],
+      { detached: true, env: ${way === 'with' ? 'process.env' : '{}'} });
     const [, answer] = await Promise.all([cancelled(), ask({ toolCallId: '1' })]);
     say('Stopping: ' + answer);
     return { stopReason: 'cancelled' }`);
-  await asked(chat);
-  await soon(sleep.count).toBeGreaterThan(0);
-  await chat.stop();
-  expect([reasons(chat.state), transcript(chat.state).at(-1)]).toEqual([['aborted'], 'assistant: Stopping: undefined']);
-  expect([sleep.count(), await running()]).toEqual([0, 0]);
-});
+    await asked(chat);
+    await soon(sleep.count).toBeGreaterThan(0);
+    await chat.stop();
+    expect([reasons(chat.state), transcript(chat.state).at(-1)]).toEqual([
+      ['aborted'],
+      'assistant: Stopping: undefined',
+    ]);
+    expect([sleep.count(), await running()]).toEqual([0, 0]);
+  },
+);
 
 test('maxSteps stops an agent that would go on for ever', async () => {
   const { chat } = await start({ maxSteps: 3 });
@@ -243,6 +250,12 @@ test.for([
 test('a program that never answers fails the turn in time', async () => {
   const { chat, running } = await start({ agent: { args: ['sleep', '99'] }, limits: { agentStartMs: 500 } });
   expect([(await turnOf(chat, 'Hello')).error, await running()]).toEqual(['The agent did not start within 0.5 s.', 0]);
+});
+
+test('a box without Node.js says so, and does not blame the agent', async () => {
+  const { chat, world } = await start({ agent: 'codex' });
+  world.kaos = world.kaos.withEnv({ PATH: world.dir });
+  expect((await turnOf(chat, 'Hello')).error).toMatch(/^An agent needs Node.js on the box's PATH/);
 });
 
 test('a missing agent is refused with the line that installs it, and a picker can tell', async () => {

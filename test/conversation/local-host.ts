@@ -39,7 +39,7 @@ export async function localWorld(replies, files = {}) {
       runner: options.runner ?? createRunner(models, options),
       async openMachine() {
         if (world.isBoxAway) throw kaosError('EHOSTDOWN', 'The box is away.');
-        return { kaos, close() {} };
+        return { kaos: world.kaos, close() {} };
       },
       secretId: () => '',
       log() {},

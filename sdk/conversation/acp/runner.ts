@@ -3,7 +3,7 @@
 import type * as acp from '@agentclientprotocol/sdk';
 import * as z from 'zod/mini';
 import { isSuspended, Suspension } from '../../agent/suspension.ts';
-import { killNamed, markNamed } from '../../agent/tools/shell/ending.ts';
+import { killNamed, spawnMarked } from '../../agent/tools/shell/ending.ts';
 import { findProcess } from '../../agent/tools/shell/reattach.ts';
 import { onAbort, STOP_GRACE_MS } from '../../agent/waiting.ts';
 import { hasCode, kaosError } from '../../kaos/errors.ts';
@@ -32,6 +32,7 @@ const MAX_ERROR_CHARS = 2000;
 /** Killing the agent and its strays may take two seconds more, and a revocation has five in all. */
 const CANCEL_GRACE_MS = 1500;
 const STOPPED = 'The turn was stopped.';
+const NO_NODE = "An agent needs Node.js on the box's PATH.";
 
 const flag = lenient(z.boolean());
 const count = z.catch(z.int().check(z.gte(0)), 0);
@@ -211,10 +212,8 @@ class AcpTurn {
   async #spawn(): Promise<ProcessInfo | undefined> {
     const name = this.#record.process!;
     const { args, env } = commandFor(this.#record.launch!, this.#gateway);
-    const child = await this.#turn.kaos.spawn(args, { name, env: { ...env, ...markNamed(name) } }).catch((error) => {
-      throw hasCode(error, 'ENOENT')
-        ? new Error(`An agent needs Node.js on the box's PATH. ${messageOf(error)}`)
-        : error;
+    const child = await spawnMarked(this.#turn.kaos, args, name, env).catch((error) => {
+      throw hasCode(error, 'ENOENT') ? new Error(`${NO_NODE} ${messageOf(error)}`) : error;
     });
     await child.dispose();
     return findProcess(this.#turn.kaos, name);
@@ -264,6 +263,7 @@ class AcpTurn {
   async #exitError(): Promise<Error> {
     const code = await this.#agent!.exitCode();
     const preset = presetOf(this.#record.launch!);
+    if (code === NOT_FOUND && !this.#state.control) return new Error(NO_NODE);
     if (preset && code === NOT_FOUND && !this.#isPrompted) {
       return new Error(`${preset.title} is not on the box's PATH. Install it there with: ${installLine(preset)}`);
     }

@@ -53,7 +53,7 @@ export function markCommand({ signal, processName }: Pick<ToolContext, 'signal' 
   }
   const name = processName ?? commands.id;
   commands.names.add(name);
-  return markNamed(name);
+  return { [MARK]: markOf(name) };
 }
 
 /** The shell code that gives the command with this environment its second mark. bash calls that limit -x, and dash -w. */
@@ -62,8 +62,11 @@ export function limitMark({ osEnv }: Kaos, env: Env | undefined): string {
   return limit ? `{ ulimit -Sx ${limit} || ulimit -Sw ${limit}; } 2>/dev/null; ` : '';
 }
 
-export function markNamed(name: string): Env {
-  return { [MARK]: markOf(name) };
+/** Starts a named program with both marks. Where that takes a shell, one that is missing exits with 127. */
+export function spawnMarked(kaos: Kaos, args: string[], name: string, given: Env): Promise<KaosProcess> {
+  const env = { ...given, [MARK]: markOf(name) };
+  const mark = limitMark(kaos, env);
+  return kaos.spawn(mark ? ['/bin/sh', '-c', `${mark}exec "$@"`, 'sh', ...args] : args, { name, env });
 }
 
 /** A shell that has exited may have left children behind, and nothing shows one whose output is redirected. */

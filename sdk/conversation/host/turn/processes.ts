@@ -24,11 +24,13 @@ export async function hasLiveProcess(kaos: Kaos, turn: TurnProgress): Promise<bo
 
 /** Ends all that the turn has started, its jobs aside, and says whether nothing is left. */
 export async function endProcesses(kaos: Kaos, turn: TurnProgress, clock: Clock): Promise<boolean> {
-  const starts = [turn.processPrefix, ...(turn.process ? [turn.process] : [])];
+  const runner = turn.process ? [turn.process] : [];
+  const starts = [turn.processPrefix, ...runner];
+  const names = [...turn.startedNames, ...runner];
   for (let round = 0; ; round++) {
     const alive = (await processesOf(kaos, starts)).filter(isAlive);
     if (alive.length === 0 || round === KILL_ROUNDS) {
-      return (!kaos.features.exec || (await endMarked(kaos, starts, turn.startedNames))) && alive.length === 0;
+      return (!kaos.features.exec || (await endMarked(kaos, starts, names))) && alive.length === 0;
     }
     await Promise.all(alive.map(({ name }) => killNamed(kaos, name).catch(unlessOffline)));
     await new Promise<void>((resolve) => clock.after(ROUND_MS * round ** 2, resolve));
