@@ -14,7 +14,7 @@ import { isStopped, Suspension } from './suspension.ts';
 import { defaultSystemPrompt, joinPrompt } from './system-prompt.ts';
 import { usableTools } from './tool.ts';
 import { codingTools } from './tools/index.ts';
-import { endLeftovers } from './tools/shell/ending.ts';
+import { endLeftovers, LEFT_RUNNING } from './tools/shell/ending.ts';
 import { onAbort } from './waiting.ts';
 
 /**
@@ -103,7 +103,7 @@ async function runInMemory(
     const agent = createAgent(turn, transcript, { ...setupOf(options), warn: (text) => warnings.add(text) });
     while (!outcome) outcome = await takeStep(agent);
     const earlierNames = resume && processName ? callsOfLastTurn(history).map((id) => processName(id)) : [];
-    if (isStopped(signal)) await endLeftovers(kaos, signal, earlierNames);
+    if (isStopped(signal) && !(await endLeftovers(kaos, signal, earlierNames))) warnings.add(LEFT_RUNNING);
   } catch (error) {
     outcome ??= { reason: 'error', error: describeError(error) };
   }

@@ -225,6 +225,18 @@ test.runIf(process.platform === 'linux').each([false, true])(
       const { history } = done;
       ({ done } = await runTurn({ ...options, replies: [], history, resume: {}, signal: AbortSignal.abort() }));
     }
-    expect([done.reason, sleep.count()]).toEqual(['aborted', 0]);
+    expect([done.reason, done.warning, sleep.count()]).toEqual(['aborted', undefined, 0]);
   },
 );
+
+test.runIf(process.platform === 'linux')('an abort that cannot reach the machine says so', async () => {
+  const { kaos } = await workspace();
+  const controller = new AbortController();
+  const { done } = await runTurn({
+    kaos,
+    replies: [{ toolCalls: [call('bash', { command: 'true' })] }],
+    signal: controller.signal,
+    takeMessages: () => kaos.close().then(() => (controller.abort(), [])),
+  });
+  expect([done.reason, done.warning]).toEqual(['aborted', 'Some processes of the turn may still be running.']);
+});

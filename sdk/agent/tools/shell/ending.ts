@@ -5,7 +5,7 @@ import { ownScript } from '../../../kaos/system-tools.ts';
 import { terminate } from '../../../kaos/terminate.ts';
 import { isStopped } from '../../suspension.ts';
 import type { ToolContext } from '../../tool.ts';
-import { endsWithin, onAbort, STOP_GRACE_MS } from '../../waiting.ts';
+import { abortableWithGrace, endsWithin, onAbort, STOP_GRACE_MS } from '../../waiting.ts';
 
 /**
  * A child that calls `setsid` escapes a kill, so each command passes two marks on. One is this variable. The other, which also
@@ -78,15 +78,18 @@ export function killWhenStopped(shell: KaosProcess, signal: AbortSignal): void {
   });
 }
 
-/** After a stop, ends what the commands of this signal have left, and what those named `earlier` have. */
-export async function endLeftovers(kaos: Kaos, signal: AbortSignal, earlier: string[]): Promise<void> {
+export const LEFT_RUNNING = 'Some processes of the turn may still be running.';
+
+/** After a stop, ends what the commands of this signal and those named `earlier` have left, and says whether it is gone. */
+export async function endLeftovers(kaos: Kaos, signal: AbortSignal, earlier: string[]): Promise<boolean> {
   const names = [...(commandsOfTurn.get(signal)?.names ?? []), ...earlier];
-  if (names.length > 0) await endsWithin(endMarked(kaos, [], names), STOP_GRACE_MS).catch(() => {});
+  if (names.length === 0) return true;
+  return abortableWithGrace(endMarked(kaos, [], names), signal, STOP_GRACE_MS).catch(() => false);
 }
 
 /** Ends all that was started under these names, or names with these starts, and says whether it is gone. Only Linux shows marks. */
 export async function endMarked(kaos: Kaos, starts: string[], names: string[] = []): Promise<boolean> {
-  if (kaos.osEnv.osKind !== 'Linux') return true;
+  if (kaos.osEnv.osKind !== 'Linux' || !kaos.features.exec) return true;
   const marks = names.map(markOf);
   const texts = [
     ...[...starts, ...marks].map((mark) => `${MARK}=${mark}`),

@@ -1,5 +1,6 @@
 import type { TurnEntry } from '../../../agent/loop/state.ts';
 import { DEFAULT_MAX_STEPS } from '../../../agent/loop/turn.ts';
+import { LEFT_RUNNING } from '../../../agent/tools/shell/ending.ts';
 import { createToolMessage } from '../../../kosong/index.ts';
 import type { Changes, EntryOf, TurnEnding, TurnGrant } from '../../entries.ts';
 import { randomId } from '../../ids.ts';
@@ -98,6 +99,6 @@ export const joined = ({ id, message }: EntryOf<'message.queued'>): TurnEntry =>
 
 /** A turn is not called stopped while its processes may run. */
 function leftRunning({ reason, error }: TurnEnding): TurnEnding {
-  const message = `${error?.message ?? ''} Some processes of the turn may still be running.`.trim();
+  const message = `${error?.message ?? ''} ${LEFT_RUNNING}`.trim();
   return endingWith(reason === 'offline' ? reason : 'error', message);
 }

@@ -30,7 +30,7 @@ export async function endProcesses(kaos: Kaos, turn: TurnProgress, clock: Clock)
   for (let round = 0; ; round++) {
     const alive = (await processesOf(kaos, starts)).filter(isAlive);
     if (alive.length === 0 || round === KILL_ROUNDS) {
-      return (!kaos.features.exec || (await endMarked(kaos, starts, names))) && alive.length === 0;
+      return (await endMarked(kaos, starts, names)) && alive.length === 0;
     }
     await Promise.all(alive.map(({ name }) => killNamed(kaos, name).catch(unlessOffline)));
     await new Promise<void>((resolve) => clock.after(ROUND_MS * round ** 2, resolve));
