@@ -124,17 +124,12 @@ export class ChangeTracker {
 
   /** All that the turn has changed, once its `file.edited` entries are stored. */
   async summarise(journal: Journal): Promise<Changes> {
-    const { changes, toolPaths, pairs } = await recordedChanges(journal, this.#turn);
+    const recorded = await recordedChanges(journal, this.#turn);
+    const { changes, toolPaths, pairs } = recorded;
     if (!changes.tracked) return changes;
     try {
       const limits = { maxFiles: MAX_LISTED_FILES, maxPatchChars: MAX_PATCH_CHARS };
-      const listing = ask(this.#kaos, {
-        do: 'list',
-        ...this.#ofTurn,
-        pairs,
-        isUnsure: this.#isUnsure,
-        ...limits,
-      });
+      const listing = ask(this.#kaos, { do: 'list', ...this.#ofTurn, pairs, isUnsure: this.#isUnsure, ...limits });
       const { edits, uncovered, files } = await abortable(listing, this.#signal);
       const outside = [...toolPaths].filter((path) => /^(\/|\w:\/)/.test(path) && !isWithin(path, this.#kaos.getcwd()));
       const listed = edits.length + uncovered.length;
@@ -142,11 +137,7 @@ export class ChangeTracker {
       return { ...changes, edits: [...edits, ...changes.edits], others: [...uncovered, ...outside] };
     } catch (error) {
       if (isOffline(error) || this.#signal.aborted) throw error;
-      return {
-        ...changes,
-        others: [...toolPaths],
-        unseen: `The turn's changes could not be listed: ${messageOf(error)}`,
-      };
+      return unlisted(recorded, messageOf(error));
     }
   }
 
@@ -176,17 +167,22 @@ export class ChangeTracker {
   }
 }
 
-export async function changesWithoutMachine(journal: Journal, turn: TurnProgress, cause: string): Promise<Changes> {
-  const { changes, toolPaths } = await recordedChanges(journal, turn);
+/** What the log alone says of a turn's changes. */
+interface RecordedChanges {
+  changes: Changes;
+  /** What the tools wrote under checkpoints. */
+  toolPaths: Set<string>;
+  /** Of a turn that began under the last release. */
+  pairs: RequestOf<'list'>['pairs'];
+}
+
+/** The changes to report where the machine cannot list them. */
+export function unlisted({ changes, toolPaths }: RecordedChanges, cause: string): Changes {
   if (changes.tracked) changes.unseen = `The turn's changes could not be listed: ${cause}`;
   return { ...changes, others: [...toolPaths] };
 }
 
-/** What the log alone says of a turn's changes: the paths that tools wrote under checkpoints, and any pairs of the last release. */
-async function recordedChanges(
-  journal: Journal,
-  turn: TurnProgress,
-): Promise<{ changes: Changes; toolPaths: Set<string>; pairs: RequestOf<'list'>['pairs'] }> {
+export async function recordedChanges(journal: Journal, turn: TurnProgress): Promise<RecordedChanges> {
   const changes: Changes = { edits: [], others: [] };
   const pairs: RequestOf<'list'>['pairs'] = [];
   const toolPaths = new Set<string>();

@@ -9,7 +9,7 @@ import { openTurnMachine } from '../placement.ts';
 import { isOffline } from '../refusals.ts';
 import type { Viewers } from '../viewers.ts';
 import { notSaved } from '../workspace.ts';
-import { changesWithoutMachine } from './change-tracker.ts';
+import { recordedChanges, unlisted } from './change-tracker.ts';
 import { closingEntries, endingWith } from './endings.ts';
 import type { TurnProgress } from './progress.ts';
 import { boxEntries, TurnRun } from './run.ts';
@@ -168,7 +168,7 @@ export class TurnDriver {
   /** Stores nothing if a stop comes meanwhile, which may have to wait for the box. */
   async #endWithoutMachine(turn: TurnProgress, ending: TurnEnding): Promise<void> {
     const { stopping } = turn;
-    const changes = await changesWithoutMachine(this.#journal, turn, ending.error!.message);
+    const changes = unlisted(await recordedChanges(this.#journal, turn), ending.error!.message);
     Object.assign(changes, notSaved(this.#journal, ending.error!.message));
     const isLeftRunning = turn.hasActed && (!!stopping || turn.isAtWork);
     await this.#store(() =>

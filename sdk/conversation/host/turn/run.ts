@@ -8,7 +8,7 @@ import type { Kaos, RemoteKaos } from '../../../kaos/index.ts';
 import { messageOf } from '../../../kosong/errors.ts';
 import { usageCost } from '../../../kosong/index.ts';
 import { abortable } from '../../../shared/abort.ts';
-import type { TurnEnding } from '../../entries.ts';
+import type { Changes, TurnEnding } from '../../entries.ts';
 import { claimsOf, grantFault } from '../access.ts';
 import type { Journal, NewEntry } from '../journal.ts';
 import type { HostContext } from '../options.ts';
@@ -278,14 +278,12 @@ export class TurnRun {
       kills && turn.hasActed && (await this.#onEachSide(async (kaos) => !(await endProcesses(kaos, turn, host.clock))));
     const keepsAny =
       turn.hasActed && (await this.#onEachSide((kaos) => forgetProcesses(kaos, turn)).catch(unlessOffline));
+    let changes: Changes = { edits: [], others: [], unseen: 'The turn was given up before its changes were listed.' };
     if (!turn.isDeleted && !isBare) {
       await store(() => [...this.#edits]);
       this.#edits.length = 0;
+      changes = await this.#changes.summarise(journal);
     }
-    const changes =
-      isBare || turn.isDeleted
-        ? { edits: [], others: [], unseen: 'The turn was given up before its changes were listed.' }
-        : await this.#changes.summarise(journal);
     if (!turn.isDeleted) Object.assign(changes, await this.#unlessLeft(saveWork(this.#context.kaos, journal)));
     let isStoppedSince = false;
     await store(() => {
