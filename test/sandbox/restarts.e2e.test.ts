@@ -56,6 +56,22 @@ onLinux('a restart', () => {
     expect(daemon.log()).not.toContain('Ended');
   });
 
+  test('with another environment replaces a sandbox, once nothing would be lost with it', async () => {
+    const restart = restarting(placeForTest());
+    const inZone = async (TZ) => connect(await restart({ sandbox: true, env: { TZ } }));
+    await (await inZone('Europe/Oslo')).spawn(['cat'], { name: 'job' });
+
+    const kaos = await inZone('Asia/Tokyo');
+    const zone = async () => (await attempt(kaos, 'echo $TZ')).output;
+    expect(await zone()).toBe('Europe/Oslo\n');
+    const job = await kaos.attach('job');
+    await job.stdin.close();
+    await job.wait().then(() => job.dispose());
+    expect(await zone()).toBe('Europe/Oslo\n');
+    await kaos.forget('job');
+    await soon(zone).toBe('Asia/Tokyo\n');
+  });
+
   test('with a tighter policy ends just the sandboxes that it must', async () => {
     const place = placeForTest();
     plant(place.top, { 'dir/ann/key': 'private', 'dir/bob': null, 'more/cat': null, 'elsewhere.env': '' });

@@ -19,16 +19,19 @@ const LINE_POLL_MS = 250;
 const COME_BACK_MS = 10_000;
 const MAX_NEWS = 4096;
 
+type Entered = { sandbox: Sandbox; caller: Caller };
+
 export class SandboxPool {
   readonly #log: Log;
   readonly #sandboxes = new Map<string, Sandbox>();
-  readonly #endings = new Set<Promise<void>>();
   readonly #line: { owner: string | undefined }[] = [];
   /** For the sandboxes that have given way, what their owners are told. */
   readonly #news = new Map<string, { text: string; isTold?: true }>();
   readonly #inTurn = oneAtATime();
   #plans: readonly Plan[];
   #resultsStayUntil = 0;
+  /** Resolves once all that were ended have gone. */
+  #gone: Promise<unknown> = Promise.resolve();
 
   constructor(plans: readonly Plan[], log: Log) {
     this.#plans = plans;
@@ -50,7 +53,7 @@ export class SandboxPool {
       state: 'reconnecting',
       caller: undefined,
       welcome: { facts: factsOf(plan, spec) } as Welcome,
-      ready: async (signal) => (await inHolder?.(true, signal)) ?? this.#ready(key, spec, signal),
+      ready: async (signal) => (await inHolder?.(true, signal)) ?? (await this.#enter(key, spec, signal)).caller,
       close() {},
     });
     // Clients poll these lists, which must neither start a sandbox nor keep it from ending.
@@ -67,16 +70,24 @@ export class SandboxPool {
         }),
       pool: async (action) => {
         if (await inHolder?.(false)) return backend.pool(action);
-        if (action === 'end') await Promise.all([this.#end(key), ...this.#endings]);
+        if (action === 'end') await this.#end(this.#sandboxes.get(key));
         return [...this.#sandboxes.values()].map((sandbox) => sandbox.spec.owner ?? null);
       },
-      reserve: async (options) =>
-        (await inHolder?.(true, options.signal)) ? backend.reserve(options) : this.#reserve(key, spec, options),
+      reserve: async ({ signal, wait = true }) => {
+        if (await inHolder?.(true, signal)) return backend.reserve({ signal, wait });
+        const { sandbox } = await this.#enter(key, spec, signal, wait);
+        signal.throwIfAborted();
+        sandbox.claim();
+        signal.addEventListener('abort', () => sandbox.release());
+        const news = this.#news.get(key);
+        if (!wait || !news || news.isTold) return undefined;
+        news.isTold = true;
+        return news.text;
+      },
       allowNet: async (hosts, options) => {
         const rules = normalRules(hosts);
         if (await inHolder?.(true, options.signal)) return backend.allowNet(rules, options);
-        await this.#ready(key, spec, options.signal);
-        await this.#sandboxes.get(key)?.allowNet(rules);
+        await (await this.#enter(key, spec, options.signal)).sandbox.allowNet(rules);
       },
     };
   }
@@ -94,21 +105,21 @@ export class SandboxPool {
   setPlans(plans: readonly Plan[]): Promise<void> {
     return this.#inTurn(async () => {
       this.#plans = plans;
-      const updates = [...this.#sandboxes].map(async ([key, sandbox]) => {
-        const plan = planFor(plans, key, sandbox.spec);
-        return plan ? sandbox.update(plan) : this.#end(key, "this daemon's flags do not allow it");
+      const updates = [...this.#sandboxes.values()].map(async (sandbox) => {
+        const plan = planFor(plans, sandbox.key, sandbox.spec);
+        return plan ? sandbox.update(plan) : this.#end(sandbox, "this daemon's flags do not allow it");
       });
       await Promise.all(updates);
       await this.#shrinkTo(this.#cap, ['nothing', 'results', 'processes']);
       if (this.#sandboxes.size > 0) this.#resultsStayUntil = performance.now() + COME_BACK_MS;
-      await Promise.all(this.#endings);
+      await this.#gone;
     });
   }
 
   async close(): Promise<void> {
     this.#plans = [];
-    for (const key of this.#sandboxes.keys()) void this.#end(key);
-    await Promise.all(this.#endings);
+    for (const sandbox of this.#sandboxes.values()) void this.#end(sandbox);
+    await this.#gone;
   }
 
   get #cap(): number {
@@ -125,41 +136,22 @@ export class SandboxPool {
   }
 
   /** All, without an owner. The least recently used come first. */
-  #ownedBy(owner?: string): [string, Sandbox][] {
-    const owned = [...this.#sandboxes].filter(([, { spec }]) => owner === undefined || spec.owner === owner);
-    return owned.sort(([, one], [, other]) => one.usedAt - other.usedAt);
+  #ownedBy(owner?: string): Sandbox[] {
+    const owned = [...this.#sandboxes.values()].filter(({ spec }) => owner === undefined || spec.owner === owner);
+    return owned.sort((one, other) => one.usedAt - other.usedAt);
   }
 
-  async #ready(key: string, spec: SandboxSpec, signal: AbortSignal | undefined): Promise<Caller> {
-    const sandbox = await this.#claim(key, spec);
+  /** Starts the sandbox unless it runs. Without room, it waits in line or rejects with `ELIMIT`. */
+  async #enter(key: string, spec: SandboxSpec, signal?: AbortSignal, wait = false): Promise<Entered> {
+    const known = this.#sandboxes.get(key);
+    if (known?.isStale) await known.ifSpare('nothing', () => void this.#end(known));
+    const needsLine = wait && !this.#sandboxes.has(key);
+    const sandbox = await (needsLine ? this.#waitInLine(key, spec, signal) : this.#claim(key, spec));
     if (!sandbox) throw this.#noRoom(spec);
-    return sandbox.ready(signal).finally(() => sandbox.release());
+    return { sandbox, caller: await sandbox.ready(signal).finally(() => sandbox.release()) };
   }
 
-  async #reserve(
-    key: string,
-    spec: SandboxSpec,
-    { signal, wait = true }: Parameters<Required<Backend>['reserve']>[0],
-  ): Promise<string | undefined> {
-    const sandbox = await (wait && !this.#sandboxes.has(key)
-      ? this.#waitInLine(key, spec, signal)
-      : this.#claim(key, spec));
-    if (!sandbox) throw this.#noRoom(spec);
-    try {
-      await sandbox.ready(signal);
-      signal.throwIfAborted();
-    } catch (error) {
-      sandbox.release();
-      throw error;
-    }
-    signal.addEventListener('abort', () => sandbox.release());
-    const news = this.#news.get(key);
-    if (!wait || !news || news.isTold) return undefined;
-    news.isTold = true;
-    return news.text;
-  }
-
-  async #waitInLine(key: string, spec: SandboxSpec, signal: AbortSignal): Promise<Sandbox> {
+  async #waitInLine(key: string, spec: SandboxSpec, signal: AbortSignal | undefined): Promise<Sandbox> {
     const ticket = { owner: spec.owner };
     const ahead = this.#line.filter(({ owner }) => owner === spec.owner).length;
     if (ahead >= (spec.owner === undefined ? MAX_IN_LINE : MAX_IN_LINE / 4) || this.#line.length >= MAX_IN_LINE) {
@@ -194,7 +186,7 @@ export class SandboxPool {
       const plan = planFor(this.#plans, key, spec);
       if (!plan) throw closedError();
       if (this.#sandboxes.size >= this.#cap) return undefined;
-      const sandbox = new Sandbox(plan, spec, this.#log, () => void this.#end(key));
+      const sandbox: Sandbox = new Sandbox(plan, spec, this.#log, () => void this.#end(sandbox));
       this.#sandboxes.set(key, sandbox);
       return sandbox.claim();
     };
@@ -205,31 +197,30 @@ export class SandboxPool {
   async #shrinkTo(count: number, dispensable: readonly (Holdings | 'unvisited')[], owner?: string): Promise<void> {
     const leastRecent = this.#ownedBy(owner);
     for (const holdings of dispensable) {
-      for (const [key, sandbox] of leastRecent) {
+      for (const sandbox of leastRecent) {
         if (this.#ownedBy(owner).length <= count) return;
-        if (holdings === 'processes') void this.#end(key, 'there were more than --max-sandboxes');
-        else if (holdings !== 'unvisited') await sandbox.ifSpare(holdings, () => void this.#end(key));
-        else if (sandbox.isUnvisited && this.#sandboxes.has(key)) this.#giveWay(key, sandbox);
+        if (holdings === 'processes') void this.#end(sandbox, 'there were more than --max-sandboxes');
+        else if (holdings !== 'unvisited') await sandbox.ifSpare(holdings, () => void this.#end(sandbox));
+        else if (sandbox.isUnvisited && this.#sandboxes.has(sandbox.key)) this.#giveWay(sandbox);
       }
     }
   }
 
-  #giveWay(key: string, { usedAt }: Sandbox): void {
+  #giveWay(sandbox: Sandbox): void {
+    const { key, usedAt } = sandbox;
     const reason = `nobody had visited it for ${Math.round((performance.now() - usedAt) / 60_000)} minutes, and its place was needed`;
     const text = `The sandbox was ended with its jobs at ${new Date().toISOString()}, since ${reason}. Start them again.`;
     this.#news.delete(key);
     if (this.#news.set(key, { text }).size > MAX_NEWS) this.#news.delete(this.#news.keys().next().value!);
-    void this.#end(key, reason);
+    void this.#end(sandbox, reason);
   }
 
-  #end(key: string, reason?: string): Promise<void> | undefined {
-    const sandbox = this.#sandboxes.get(key);
-    if (!sandbox) return undefined;
+  #end(sandbox: Sandbox | undefined, reason?: string): Promise<unknown> {
+    if (!sandbox || this.#sandboxes.get(sandbox.key) !== sandbox) return this.#gone;
     if (reason) this.#log(`Ended the sandbox of ${sandbox.spec.roots[0]}, with its processes, since ${reason}.`);
-    this.#sandboxes.delete(key);
-    const ending = sandbox.close().finally(() => this.#endings.delete(ending));
-    this.#endings.add(ending);
-    return ending;
+    this.#sandboxes.delete(sandbox.key);
+    const earlier = this.#gone;
+    return (this.#gone = sandbox.close().then(() => earlier));
   }
 
   #noRoom({ owner }: SandboxSpec, line = ''): Error {

@@ -5,7 +5,7 @@ import { remoteBackend } from '../../../sdk/kaos/remote/remote-backend.ts';
 import { isLive } from '../../backends/machine/processes/process-table.ts';
 import { StreamConnection } from '../../backends/stdio/stream-connection.ts';
 import type { Log } from '../../log.ts';
-import type { Plan, SandboxSpec } from './plan.ts';
+import { keyOf, type Plan, type SandboxSpec } from './plan.ts';
 import { type StartedSandbox, startSandbox } from './start.ts';
 
 /** Giving up kills all that runs there, and a heavy build can keep a sandbox from answering for long. */
@@ -19,34 +19,37 @@ const CHILDREN_OF_INIT = `cat /proc/[0-9]*/status | grep -c '^PPid:.1$'`;
 export type Holdings = 'processes' | 'results' | 'nothing';
 
 export class Sandbox {
+  readonly key: string;
   readonly spec: SandboxSpec;
   /** When it last got a call, or was seen in use. */
   usedAt = performance.now();
-  readonly #log: Log;
+  /** It runs with an earlier plan's toolchains or environment, and is replaced at a call that finds it spare. */
+  isStale = false;
+  readonly #connection: StreamConnection;
   readonly #idleCheck: NodeJS.Timeout;
   /** The hosts that have been opened besides the plan's. */
   readonly #opened = new Set<string>();
   #plan: Plan;
-  #connection: StreamConnection;
   #started: StartedSandbox | undefined;
   /** Reservations, and calls that wait for the start. */
   #claims = 0;
-  /** It is started afresh as soon as nothing would be lost by that. */
-  #isStale = false;
-  #isClosed = false;
 
   constructor(plan: Plan, spec: SandboxSpec, log: Log, onIdle: () => void) {
+    this.key = keyOf(plan, spec);
     this.spec = spec;
     this.#plan = plan;
-    this.#log = log;
-    this.#connection = this.#connect();
-    this.#idleCheck = setInterval(
-      () => {
-        if (this.#claims > 0 || this.#hasCalls) this.usedAt = performance.now();
-        else if (performance.now() - this.usedAt >= this.#plan.idleMs) void this.ifSpare('nothing', onIdle);
+    this.#connection = new StreamConnection((signal) => this.#start(log, signal), {
+      onLost: ({ message }) => {
+        this.#opened.clear();
+        log(`Lost a sandbox, with its processes. ${message} The next call starts it again.`);
       },
-      Math.min(plan.idleMs, plan.unvisitedMs) / 4,
-    ).unref();
+      answerWithinMs: PING_WITHIN_MS,
+    });
+    const checkIdle = (): void => {
+      if (this.#isInUse) this.usedAt = performance.now();
+      else if (this.#isUnusedFor(this.#plan.idleMs)) void this.ifSpare('nothing', onIdle);
+    };
+    this.#idleCheck = setInterval(checkIdle, Math.min(plan.idleMs, plan.unvisitedMs) / 4).unref();
   }
 
   /** Undefined unless it runs. */
@@ -65,13 +68,6 @@ export class Sandbox {
   }
 
   async ready(signal: AbortSignal | undefined): Promise<Caller> {
-    if (this.#isStale && this.backend) {
-      await this.#ifHolds('nothing', () => {
-        void this.#connection.close();
-        this.#connection = this.#connect();
-      });
-    }
-    this.usedAt = performance.now();
     await this.#started?.guard();
     return this.#connection.ready(signal);
   }
@@ -80,7 +76,7 @@ export class Sandbox {
   async update(plan: Plan): Promise<void> {
     const setUp = ({ env, readable, gitConfig, cgroup, memoryBytes, pids }: Plan): string =>
       JSON.stringify([env, readable, gitConfig, cgroup && [memoryBytes, pids]]);
-    this.#isStale ||= setUp(plan) !== setUp(this.#plan);
+    this.isStale ||= setUp(plan) !== setUp(this.#plan);
     this.#plan = plan;
     await this.allowNet([]);
   }
@@ -94,53 +90,42 @@ export class Sandbox {
 
   /** Nobody has called it, or visited one of its ports, for so long that it gives way to a newcomer. */
   get isUnvisited(): boolean {
-    return this.#claims === 0 && !this.#hasCalls && performance.now() - this.usedAt >= this.#plan.unvisitedMs;
+    return this.#isUnusedFor(this.#plan.unvisitedMs);
   }
 
   /** Calls `end` if nobody uses it, and it holds no more than `dispensable`. */
   async ifSpare(dispensable: Holdings, end: () => void): Promise<void> {
-    if (this.#claims === 0) await this.#ifHolds(dispensable, () => this.#claims === 0 && end());
+    if (this.#isInUse) return;
+    const { usedAt, backend } = this;
+    const holdings = backend ? await holdingsOf(backend).catch(() => 'processes') : 'nothing';
+    // A call that came meanwhile may have started something.
+    const isUntouched = this.usedAt === usedAt && !this.#isInUse;
+    if (isUntouched && ['nothing', dispensable].includes(holdings)) end();
   }
 
   async close(): Promise<void> {
     clearInterval(this.#idleCheck);
-    this.#isClosed = true;
     await this.#connection.close();
   }
 
-  get #hasCalls(): boolean {
-    return !!this.#connection.caller?.calls.size;
+  get #isInUse(): boolean {
+    return this.#claims > 0 || !!this.#connection.caller?.calls.size;
   }
 
-  async #ifHolds(dispensable: Holdings, act: () => unknown): Promise<void> {
-    if (this.#hasCalls) return;
-    const { usedAt, backend } = this;
-    const holdings = backend ? await holdingsOf(backend).catch(() => 'processes') : 'nothing';
-    // A call that came meanwhile may have started something.
-    const isUntouched = this.usedAt === usedAt && !this.#hasCalls && !this.#isClosed;
-    if (isUntouched && ['nothing', dispensable].includes(holdings)) act();
+  #isUnusedFor(ms: number): boolean {
+    return !this.#isInUse && performance.now() - this.usedAt >= ms;
   }
 
-  #connect(): StreamConnection {
-    const log = this.#log;
-    const start = async (signal: AbortSignal): Promise<StartedSandbox> => {
-      this.#isStale = false;
-      this.#started = await startSandbox(this.#plan, this.spec, {
-        dialInside: (port, dialling) => remoteBackend(this.#connection).dial(port, { signal: dialling }),
-        caps: () => this.#plan,
-        log,
-        signal,
-      });
-      await this.allowNet([]);
-      return this.#started;
-    };
-    return new StreamConnection(start, {
-      onLost: ({ message }) => {
-        this.#opened.clear();
-        log(`Lost a sandbox, with its processes. ${message} The next call starts it again.`);
-      },
-      answerWithinMs: PING_WITHIN_MS,
+  async #start(log: Log, signal: AbortSignal): Promise<StartedSandbox> {
+    this.isStale = false;
+    this.#started = await startSandbox(this.#plan, this.spec, {
+      dialInside: (port, dialling) => remoteBackend(this.#connection).dial(port, { signal: dialling }),
+      caps: () => this.#plan,
+      log,
+      signal,
     });
+    await this.allowNet([]);
+    return this.#started;
   }
 }
 
