@@ -4,10 +4,10 @@ import { createKaos, sharedBackendOf } from '../../sdk/kaos/create-kaos.ts';
 import { hasCode, kaosError } from '../../sdk/kaos/errors.ts';
 import type { Kaos } from '../../sdk/kaos/kaos.ts';
 import { isWithin } from '../../sdk/kaos/paths.ts';
-import { terminate } from '../../sdk/kaos/terminate.ts';
 import type { TokenClaims } from '../../sdk/kaos/tokens.ts';
 import { isLocal } from '../backends/local/local-kaos.ts';
 import { untrustedPath } from '../backends/machine/path-rules.ts';
+import { endNamed } from '../backends/machine/processes/process-table.ts';
 import { Tracer } from '../backends/machine/tracer.ts';
 import type { Plan, SandboxSpec } from '../isolation/sandbox/plan.ts';
 import { runOnce } from '../isolation/sandbox/run-once.ts';
@@ -21,7 +21,7 @@ export interface Box {
   /** What the daemon serves. */
   kaos: Kaos;
   /** The same, with the holder's named processes. */
-  machine: Backend;
+  machine: Required<Backend>;
   /** The real path of DIR. */
   dir: string;
   denied: readonly string[];
@@ -125,12 +125,8 @@ export class BoxWorkspaces {
       await sandbox.pool!('end');
     }
     // Those that were let out of the sandbox, or never had one.
-    for (const { name, cwd, pty } of await this.#machine.processes()) {
-      if (!cwd || !isWithin(cwd, folder)) continue;
-      const child = await this.#machine.attach(name);
-      await Promise.all([child.stdout.cancel(), child.stderr.cancel(), terminate(child, !!pty)]);
-      await child.wait().finally(() => child.dispose());
-      await this.#machine.forget(name);
+    for (const info of await this.#machine.processes()) {
+      if (info.cwd && isWithin(info.cwd, folder)) await endNamed(this.#box.machine, info);
     }
   }
 }

@@ -1,6 +1,8 @@
+import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { connect } from '../daemon/support.ts';
 import { send } from '../kaos/conformance/support.ts';
@@ -8,6 +10,7 @@ import { holdersOf, launchKeeping, placeForTest } from './support.ts';
 
 /** The memory limit is for what users run. From source, stripping the types adds some 35 MiB to a process. */
 const BUILT_DAEMON = [process.execPath, join(import.meta.dirname, '../../dist/bin/kaos-daemon.js')];
+const BUILT_HOLDER = join(import.meta.dirname, '../../dist/bin/kaos-holder.js');
 
 const MIB = 2 ** 20;
 const KILLS = 10;
@@ -70,3 +73,9 @@ test.runIf(process.platform === 'linux')(
     expect(peakMib(holdersOf(place.dir)[0])).toBeLessThan(150);
   },
 );
+
+test('a holder that no daemon joins exits, and leaves no socket', async () => {
+  const { dir, home, env } = placeForTest();
+  const { stdout } = await promisify(execFile)(process.execPath, [BUILT_HOLDER, dir], { env });
+  expect([stdout, readdirSync(join(home, '.local/state'))]).toEqual(['listening\n', []]);
+});

@@ -2,7 +2,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Backend } from '../../../sdk/kaos/backend.ts';
 import { closedError, hasCode, kaosError } from '../../../sdk/kaos/errors.ts';
-import type { Caller } from '../../../sdk/kaos/remote/caller.ts';
 import { remoteBackend } from '../../../sdk/kaos/remote/remote-backend.ts';
 import { abortable } from '../../../sdk/shared/abort.ts';
 import { oneAtATime } from '../../../sdk/shared/pool.ts';
@@ -48,33 +47,42 @@ export class HolderClient {
 
   /** `local` with its named processes in the holder. */
   machine(local: Required<Backend>): Required<Backend> {
-    const held = async (signal?: AbortSignal): Promise<Required<Backend>> => {
-      const connection = this.#connection();
-      await connection.ready(signal);
-      return remoteBackend(connection);
-    };
     // Without a holder there are no named processes, which the local table answers too.
-    const table = async (signal?: AbortSignal): Promise<Required<Backend>> =>
-      (await this.#join(false, signal)) ? held(signal) : local;
+    const table = async (mayStart: boolean, signal?: AbortSignal): Promise<Required<Backend>> => {
+      const connection = await this.connect(null, mayStart, signal);
+      return connection ? remoteBackend(connection) : local;
+    };
     return {
       ...local,
       spawn: async (args, options) => {
-        if (options.name === undefined || !(await this.#join(true, options.signal))) return local.spawn(args, options);
+        const backend = options.name === undefined ? local : await table(true, options.signal);
+        if (backend === local) return local.spawn(args, options);
         // What the caller unsets stays named, or the holder would put its own default locale back.
         const env = { ...options.env, ...(await childEnvironment(process.env, options)) };
-        return (await held(options.signal)).spawn(args, { ...options, env });
+        return backend.spawn(args, { ...options, env });
       },
-      processes: async (options) => (await table(options.signal)).processes(options),
-      attach: async (name, options) => (await table(options.signal)).attach(name, options),
-      forget: async (name, options) => (await table(options.signal)).forget(name, options),
+      processes: async (options) => (await table(false, options.signal)).processes(options),
+      attach: async (name, options) => (await table(false, options.signal)).attach(name, options),
+      forget: async (name, options) => (await table(false, options.signal)).forget(name, options),
     };
   }
 
-  /** The session for a sandbox's calls. Undefined without a holder. */
-  async sandbox(spec: SandboxSpec, mayStart: boolean, signal?: AbortSignal): Promise<Caller | undefined> {
+  /** The open connection to a sandbox, or for null to the machine. Undefined without a holder. */
+  async connect(
+    spec: SandboxSpec | null,
+    mayStart: boolean,
+    signal?: AbortSignal,
+  ): Promise<StreamConnection | undefined> {
     if (!(await this.#join(mayStart, signal))) return undefined;
-    await abortable(Promise.resolve(this.#link?.sendPlan()), signal);
-    return this.#connection(spec).ready(signal);
+    if (spec) await abortable(this.#link?.sendPlan(), signal);
+    const token = `${this.#joining.id} ${JSON.stringify(spec)}`;
+    const options = { token, answerWithinMs: PING_WITHIN_MS };
+    const known = this.#connections.get(token)?.connection;
+    const connection = known ?? new StreamConnection(() => this.#openStream(), options);
+    this.#connections.set(token, { connection, usedAt: performance.now() });
+    if (!known) this.#closeIdleConnections();
+    await connection.ready(signal);
+    return connection;
   }
 
   /** Resolves once the holder has ended what is not to wait. */
@@ -111,16 +119,6 @@ export class HolderClient {
     this.#options.log(`Warning: named processes will end with this daemon. ${problem}`);
   }
 
-  #connection(spec: SandboxSpec | null = null): StreamConnection {
-    const token = `${this.#joining.id} ${JSON.stringify(spec)}`;
-    const options = { token, answerWithinMs: PING_WITHIN_MS };
-    const known = this.#connections.get(token)?.connection;
-    const connection = known ?? new StreamConnection(() => this.#openStream(), options);
-    this.#connections.set(token, { connection, usedAt: performance.now() });
-    if (!known) this.#closeIdleConnections();
-    return connection;
-  }
-
   /** Else each root that was ever served would keep a socket. */
   #closeIdleConnections(): void {
     for (const [token, { connection, usedAt }] of this.#connections) {
@@ -130,9 +128,10 @@ export class HolderClient {
   }
 
   async #openStream(): Promise<ByteStream> {
-    const link = await connectToHolder(this.#options.realDir);
-    if (!link || link.pid !== this.#link?.pid) {
-      for (const stale of [link, this.#link]) stale?.socket.destroy();
+    const joined = this.#link;
+    const link = joined && (await connectToHolder(this.#options.realDir, joined.pid));
+    if (!link) {
+      joined?.socket.destroy();
       throw kaosError('ECONNLOST', 'The holder or its socket has gone. The next call starts another.');
     }
     return {

@@ -1,5 +1,5 @@
 // How a daemon starts, joins and stops DIR's holder.
-import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -10,14 +10,18 @@ import type { Log } from '../../log.ts';
 import { HOLDER_PROGRAM, NODE_FLAGS } from '../../programs.ts';
 import { connectToOwner, type OwnerLink } from '../../socket-lock.ts';
 import type { Plan } from '../sandbox/plan.ts';
-import { holderFolder, type Joining, onLines, removeEmptyFolders, sendLine, STOP_TOKEN } from './socket.ts';
+import { holderFolder, type Joining, onLines, sendLine, STOP_TOKEN } from './socket.ts';
 
 const ANSWER_WITHIN_MS = 20_000;
 /** A holder that has nothing to keep may exit just as we reach it. */
 const JOIN_ATTEMPTS = 3;
 
-export const connectToHolder = async (realDir: string): Promise<OwnerLink | undefined> =>
-  connectToOwner(await holderFolder(realDir));
+/** With `pid`, it takes no other holder. */
+export async function connectToHolder(realDir: string, pid?: number): Promise<OwnerLink | undefined> {
+  const link = await connectToOwner(await holderFolder(realDir));
+  if (pid === undefined || link?.pid === pid) return link;
+  link?.socket.destroy();
+}
 
 export interface HolderLink extends OwnerLink {
   /** Resolves once the holder has the daemon's plan for sandboxes. */
@@ -38,16 +42,12 @@ export async function joinHolder(member: Member, joining: Joining, mayStart: boo
   for (let attempt = 0; attempt < JOIN_ATTEMPTS; attempt++) {
     const running = await connectToHolder(realDir);
     if (!running && !mayStart) return undefined;
-    const starter = running ? undefined : await startHolder(realDir);
-    const link = running ?? (await connectToHolder(realDir));
+    const link = running ?? (await startHolder(realDir));
     if (!link) continue;
-    const joined = await greet(link, joining, member).finally(() => starter?.stdin.destroy());
+    const joined = await greet(link, joining, member);
     if (joined) return joined;
-
     // It hung up. Unless it has exited, it is of another version.
-    const again = await connectToHolder(realDir);
-    again?.socket.destroy();
-    if (again?.pid === link.pid && (await stopHolder(realDir))) {
+    if (await stopHolder(realDir, link.pid)) {
       log('Ended the holder of another version of kaos-daemon, with its processes.');
     }
   }
@@ -62,19 +62,19 @@ async function greet(link: OwnerLink, joining: Joining, { findPlan, log }: Membe
     return answerOf(link, once(lines, answer));
   };
   let planned: Promise<boolean> | undefined;
-  const sendPlan = (): Promise<boolean> => (planned ??= findPlan().then((plan) => ask({ plan }, 'planned')));
+  const sendPlan = (): Promise<boolean> =>
+    (planned ??= findPlan().then((plan) => ask({ ...joining, plan }, 'planned')));
   lines.on('log', log).on('needsPlan', () => void sendPlan().catch((error: Error) => log(error.message)));
   onLines<object>(link.socket, (line) => Object.entries(line).forEach(([name, value]) => lines.emit(name, value)));
   return (await ask(joining, 'joined')) && (await (planned ?? true)) ? { ...link, sendPlan } : undefined;
 }
 
-/** Ends DIR's holder and its processes, and removes its files. Gives false if none was running. */
-export async function stopHolder(realDir: string): Promise<boolean> {
-  const link = await connectToHolder(realDir);
+/** Ends DIR's holder and its processes. Gives false if none was running, or none with that `pid`. */
+export async function stopHolder(realDir: string, pid?: number): Promise<boolean> {
+  const link = await connectToHolder(realDir, pid);
   // Not a signal: the pid may be that of another namespace, where a container shares this home.
   link?.socket.resume().write(encodeHello({ protocol: PROTOCOL, token: STOP_TOKEN }));
   if (link) await answerOf(link);
-  await removeEmptyFolders(realDir);
   return !!link;
 }
 
@@ -88,21 +88,17 @@ export async function answerOf({ socket, pid, closed }: OwnerLink, answer?: Prom
   throw kaosError('EHOSTDOWN', `The holder does not answer. ${advice}`);
 }
 
-/** Resolves once a holder listens, or has found another there. */
-async function startHolder(realDir: string): Promise<ChildProcessWithoutNullStreams> {
+/** Connects to the new holder, or to another that was there first. */
+async function startHolder(realDir: string): Promise<OwnerLink | undefined> {
   // In a session of its own, so that neither Ctrl-C nor a closed terminal reaches it.
-  const options = { detached: true, cwd: '/', stdio: withoutTerminals('pipe', 'pipe', 'pipe') };
-  const child = spawn(
-    process.execPath,
-    [...NODE_FLAGS, HOLDER_PROGRAM, realDir],
-    options,
-  ) as ChildProcessWithoutNullStreams;
-  const stderr = text(child.stderr).catch(() => '');
+  const options = { detached: true, cwd: '/', stdio: withoutTerminals('ignore', 'pipe', 'pipe') };
+  const child = spawn(process.execPath, [...NODE_FLAGS, HOLDER_PROGRAM, realDir], options);
+  const stderr = text(child.stderr!).catch(() => '');
   const deadline = setTimeout(() => child.kill('SIGKILL'), ANSWER_WITHIN_MS);
-  await Promise.race([once(child.stdout, 'data'), once(child, 'close')]).finally(() => clearTimeout(deadline));
+  await Promise.race([once(child.stdout!, 'data'), once(child, 'close')]).finally(() => clearTimeout(deadline));
   if (child.killed) throw new Error(`it did not start in ${ANSWER_WITHIN_MS / 1000} s`);
   if (child.exitCode || child.signalCode) throw new Error((await stderr).trim() || 'it died as it started');
-  for (const stream of [child.stdout, child.stderr]) stream.destroy();
+  for (const stream of child.stdio) stream?.destroy();
   child.unref();
-  return child;
+  return connectToHolder(realDir);
 }

@@ -5,21 +5,21 @@ import type { Backend } from '../../../sdk/kaos/backend.ts';
 import { backendOf } from '../../../sdk/kaos/create-kaos.ts';
 import { kaosError } from '../../../sdk/kaos/errors.ts';
 import type { ProcessInfo } from '../../../sdk/kaos/kaos.ts';
-import { terminate } from '../../../sdk/kaos/terminate.ts';
 import { oneAtATime } from '../../../sdk/shared/pool.ts';
 import { LocalKaos } from '../../backends/local/local-kaos.ts';
+import { endNamed } from '../../backends/machine/processes/process-table.ts';
 import { StreamServer } from '../../backends/stdio/stream-server.ts';
 import { acquireLock } from '../../socket-lock.ts';
 import { nextStopSignal } from '../../stop-signal.ts';
-import type { Plan, SandboxSpec } from '../sandbox/plan.ts';
+import type { SandboxSpec } from '../sandbox/plan.ts';
 import { SandboxPool } from '../sandbox/pool.ts';
 import { holderFolder, type Joining, onLines, removeEmptyFolders, sendLine, STOP_TOKEN, VERSION } from './socket.ts';
 
+/** Also the time that the daemon which starts it has to join. */
 const REVIEW_EVERY_MS = 5000;
 
 const realDir = process.argv[2]!;
-/** A `plan` is undefined until the daemon has looked for a sandbox, and null if it can have none. */
-const daemons = new Map<Socket, Joining & { plan?: Plan | null }>();
+const daemons = new Map<Socket, Joining>();
 const log = (line: string): void => daemons.forEach((_, socket) => sendLine(socket, { log: line }));
 const pool = new SandboxPool([], log);
 const inTurn = oneAtATime();
@@ -66,33 +66,20 @@ async function enforcePolicies(): Promise<void> {
 
 /** With no daemon, it ends the processes whose time is up, and exits unless others are left. */
 async function review(): Promise<void> {
-  if (daemons.size > 0 || process.stdin.readable) return;
+  if (daemons.size > 0) return;
   const all = waiting || kept.size > 0 ? await namedProcesses() : [];
   const due = waiting ? [] : all.filter(({ id }) => !kept.has(id));
   // Once its socket has been deleted, nobody could ever attach to its processes, or stop them.
   if (due.length === all.length || !(await lock!.isHeld())) return stop();
-  const endings = due.map(async ({ backend, name, pty }) => {
-    const child = await backend.attach(name, {});
-    await terminate(child, !!pty);
-    await child.wait().then(() => child.dispose());
-    await backend.forget(name, {});
-  });
-  await Promise.allSettled(endings);
+  await Promise.allSettled(due.map(({ backend, ...info }) => endNamed(backend, info)));
 }
 
+/** A plan may come after its daemon has left, whose socket is destroyed by then. */
 async function join(socket: Socket, daemon: Joining): Promise<void> {
-  if (daemon.version !== VERSION) return void socket.destroy();
+  if (daemon.version !== VERSION || socket.destroyed) return void socket.destroy();
   daemons.set(socket, daemon);
   await enforcePolicies();
-  sendLine(socket, { joined: true });
-}
-
-async function setPlan(socket: Socket, plan: Plan | null): Promise<void> {
-  const daemon = daemons.get(socket);
-  if (!daemon) return;
-  daemon.plan = plan;
-  await enforcePolicies();
-  sendLine(socket, { planned: true });
+  sendLine(socket, daemon.plan === undefined ? { joined: true } : { planned: true });
 }
 
 async function leave(socket: Socket, isInterrupted: boolean): Promise<void> {
@@ -126,11 +113,8 @@ function onConnection(socket: Socket): void {
   socket.once('data', (first: Buffer) => {
     socket.pause().unshift(first);
     if (first.toString('latin1', 0, 1) !== '{') return void server.serve(socket, socket);
-    onLines<Joining | { plan: Plan | null } | { isInterrupted: boolean }>(socket, (line) =>
-      inOrder(() => {
-        if ('version' in line) return join(socket, line);
-        return 'plan' in line ? setPlan(socket, line.plan) : leave(socket, line.isInterrupted);
-      }),
+    onLines<Joining | { isInterrupted: boolean }>(socket, (line) =>
+      inOrder(() => ('version' in line ? join(socket, line) : leave(socket, line.isInterrupted))),
     );
   });
 }
@@ -142,7 +126,5 @@ const lock = await acquireLock(await holderFolder(realDir), onConnection).catch(
 });
 if (!lock) process.exit(0);
 void nextStopSignal().then(stop);
-// Its starter keeps stdin open until it has joined, or has died.
-process.stdin.on('close', () => void inTurn(review)).resume();
 setInterval(() => void inTurn(review), REVIEW_EVERY_MS);
 process.stdout.write('listening\n');

@@ -6,13 +6,14 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { removeIfEmpty } from '../../socket-lock.ts';
 import { LOCAL_MACHINE, stateDir, stateRoot } from '../../state-dir.ts';
+import type { Plan } from '../sandbox/plan.ts';
 
 /** Raise it with any change that a running holder would get wrong, also to a plan or to the program inside a sandbox. */
-export const VERSION = 4;
+export const VERSION = 5;
 
 /**
- * A daemon's first line. The holder answers `{joined}`, or hangs up on another version. The daemon sends `{plan}` before its
- * first sandbox, or once a line says `needsPlan`, and gets `{planned}`. The holder sends `{log}` at any time.
+ * A daemon's first line. The holder answers `{joined}`, or hangs up on another version. Before its first sandbox, or once a
+ * line says `needsPlan`, the daemon sends it again with `plan`, and gets `{planned}`. The holder sends `{log}` at any time.
  */
 export interface Joining {
   version: number;
@@ -22,6 +23,8 @@ export interface Joining {
   onMachine: boolean;
   /** How long its processes wait for the next daemon; null is until `--stop`. */
   waitMs: number | null;
+  /** Null where there can be no sandbox. It is slow to find, so the first line has none. */
+  plan?: Plan | null;
 }
 
 export const sendLine = (socket: Socket, line: object): void => void socket.write(`${JSON.stringify(line)}\n`);

@@ -3,8 +3,7 @@ import type { Backend } from '../../../sdk/kaos/backend.ts';
 import { closedError, hasCode, kaosError } from '../../../sdk/kaos/errors.ts';
 import type { Abortable } from '../../../sdk/kaos/kaos.ts';
 import type { Welcome } from '../../../sdk/kaos/protocol/handshake.ts';
-import type { Caller } from '../../../sdk/kaos/remote/caller.ts';
-import { remoteBackend } from '../../../sdk/kaos/remote/remote-backend.ts';
+import { remoteBackend, type SessionSource } from '../../../sdk/kaos/remote/remote-backend.ts';
 import { sleep } from '../../../sdk/shared/abort.ts';
 import { oneAtATime } from '../../../sdk/shared/pool.ts';
 import type { Log } from '../../log.ts';
@@ -18,8 +17,6 @@ const LINE_POLL_MS = 250;
 /** After a restart, the time that turns have to come back for their commands' results before those make room. */
 const COME_BACK_MS = 10_000;
 const MAX_NEWS = 4096;
-
-type Entered = { sandbox: Sandbox; caller: Caller };
 
 export class SandboxPool {
   readonly #log: Log;
@@ -39,13 +36,13 @@ export class SandboxPool {
   }
 
   /**
-   * The backend holds nothing, and stays good however often its sandbox ends and starts. Each call goes to the session
-   * that `inHolder` gives, and to this pool if that gives none.
+   * The backend holds nothing, and stays good however often its sandbox ends and starts. Each call goes to the
+   * connection that `inHolder` gives, and to this pool if that gives none.
    */
   backendFor(
     plan: Plan,
     spec: SandboxSpec,
-    inHolder?: (mayStart: boolean, signal?: AbortSignal) => Promise<Caller | undefined>,
+    inHolder?: (mayStart: boolean, signal?: AbortSignal) => Promise<SessionSource | undefined>,
   ): Required<Backend> {
     const key = keyOf(plan, spec);
     const backend = remoteBackend({
@@ -53,7 +50,8 @@ export class SandboxPool {
       state: 'reconnecting',
       caller: undefined,
       welcome: { facts: factsOf(plan, spec) } as Welcome,
-      ready: async (signal) => (await inHolder?.(true, signal)) ?? (await this.#enter(key, spec, signal)).caller,
+      ready: async (signal) =>
+        ((await inHolder?.(true, signal)) ?? (await this.#enter(key, spec, signal)).connection).ready(signal),
       close() {},
     });
     // Clients poll these lists, which must neither start a sandbox nor keep it from ending.
@@ -75,7 +73,7 @@ export class SandboxPool {
       },
       reserve: async ({ signal, wait = true }) => {
         if (await inHolder?.(true, signal)) return backend.reserve({ signal, wait });
-        const { sandbox } = await this.#enter(key, spec, signal, wait);
+        const sandbox = await this.#enter(key, spec, signal, wait);
         signal.throwIfAborted();
         sandbox.claim();
         signal.addEventListener('abort', () => sandbox.release());
@@ -87,7 +85,7 @@ export class SandboxPool {
       allowNet: async (hosts, options) => {
         const rules = normalRules(hosts);
         if (await inHolder?.(true, options.signal)) return backend.allowNet(rules, options);
-        await (await this.#enter(key, spec, options.signal)).sandbox.allowNet(rules);
+        await (await this.#enter(key, spec, options.signal)).allowNet(rules);
       },
     };
   }
@@ -142,13 +140,14 @@ export class SandboxPool {
   }
 
   /** Starts the sandbox unless it runs. Without room, it waits in line or rejects with `ELIMIT`. */
-  async #enter(key: string, spec: SandboxSpec, signal?: AbortSignal, wait = false): Promise<Entered> {
+  async #enter(key: string, spec: SandboxSpec, signal?: AbortSignal, wait = false): Promise<Sandbox> {
     const known = this.#sandboxes.get(key);
     if (known?.isStale) await known.ifSpare('nothing', () => void this.#end(known));
     const needsLine = wait && !this.#sandboxes.has(key);
     const sandbox = await (needsLine ? this.#waitInLine(key, spec, signal) : this.#claim(key, spec));
     if (!sandbox) throw this.#noRoom(spec);
-    return { sandbox, caller: await sandbox.ready(signal).finally(() => sandbox.release()) };
+    await sandbox.ready(signal).finally(() => sandbox.release());
+    return sandbox;
   }
 
   async #waitInLine(key: string, spec: SandboxSpec, signal: AbortSignal | undefined): Promise<Sandbox> {

@@ -1,6 +1,5 @@
 // One place in the pool: a sandbox that starts at a call, and again at the next one if it has been lost.
 import type { Backend } from '../../../sdk/kaos/backend.ts';
-import type { Caller } from '../../../sdk/kaos/remote/caller.ts';
 import { remoteBackend } from '../../../sdk/kaos/remote/remote-backend.ts';
 import { isLive } from '../../backends/machine/processes/process-table.ts';
 import { StreamConnection } from '../../backends/stdio/stream-connection.ts';
@@ -21,11 +20,11 @@ export type Holdings = 'processes' | 'results' | 'nothing';
 export class Sandbox {
   readonly key: string;
   readonly spec: SandboxSpec;
+  readonly connection: StreamConnection;
   /** When it last got a call, or was seen in use. */
   usedAt = performance.now();
   /** It runs with an earlier plan's toolchains or environment, and is replaced at a call that finds it spare. */
   isStale = false;
-  readonly #connection: StreamConnection;
   readonly #idleCheck: NodeJS.Timeout;
   /** The hosts that have been opened besides the plan's. */
   readonly #opened = new Set<string>();
@@ -38,7 +37,7 @@ export class Sandbox {
     this.key = keyOf(plan, spec);
     this.spec = spec;
     this.#plan = plan;
-    this.#connection = new StreamConnection((signal) => this.#start(log, signal), {
+    this.connection = new StreamConnection((signal) => this.#start(log, signal), {
       onLost: ({ message }) => {
         this.#opened.clear();
         log(`Lost a sandbox, with its processes. ${message} The next call starts it again.`);
@@ -54,7 +53,7 @@ export class Sandbox {
 
   /** Undefined unless it runs. */
   get backend(): Required<Backend> | undefined {
-    return this.#connection.state === 'connected' ? remoteBackend(this.#connection) : undefined;
+    return this.connection.state === 'connected' ? remoteBackend(this.connection) : undefined;
   }
 
   claim(): this {
@@ -67,9 +66,9 @@ export class Sandbox {
     this.usedAt = performance.now();
   }
 
-  async ready(signal: AbortSignal | undefined): Promise<Caller> {
+  async ready(signal: AbortSignal | undefined): Promise<void> {
     await this.#started?.guard();
-    return this.#connection.ready(signal);
+    await this.connection.ready(signal);
   }
 
   /** The network changes at once. The toolchains and the environment wait for the next start. */
@@ -105,11 +104,11 @@ export class Sandbox {
 
   async close(): Promise<void> {
     clearInterval(this.#idleCheck);
-    await this.#connection.close();
+    await this.connection.close();
   }
 
   get #isInUse(): boolean {
-    return this.#claims > 0 || !!this.#connection.caller?.calls.size;
+    return this.#claims > 0 || !!this.connection.caller?.calls.size;
   }
 
   #isUnusedFor(ms: number): boolean {
@@ -119,7 +118,7 @@ export class Sandbox {
   async #start(log: Log, signal: AbortSignal): Promise<StartedSandbox> {
     this.isStale = false;
     this.#started = await startSandbox(this.#plan, this.spec, {
-      dialInside: (port, dialling) => remoteBackend(this.#connection).dial(port, { signal: dialling }),
+      dialInside: (port, dialling) => remoteBackend(this.connection).dial(port, { signal: dialling }),
       caps: () => this.#plan,
       log,
       signal,

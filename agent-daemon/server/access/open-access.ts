@@ -86,7 +86,7 @@ export async function openAccess(kaos: Kaos, options: AccessOptions): Promise<Op
       log,
     });
   const sandboxOf = ({ plan, pool }: Sandboxes, spec: SandboxSpec): Required<Backend> =>
-    pool.backendFor(plan, spec, holder?.sandbox.bind(holder, spec));
+    pool.backendFor(plan, spec, holder?.connect.bind(holder, spec));
 
   const sandboxFor = async (spec: SandboxSpec): Promise<Required<Backend>> => sandboxOf(await openSandboxes(), spec);
   const plan = async (): Promise<Plan> => (await openSandboxes()).plan;

@@ -10,6 +10,7 @@ import type {
   SpawnOptions,
 } from '../../../../sdk/kaos/kaos.ts';
 import { KILL_GRACE_MS, MAX_NAMED_PROCESSES } from '../../../../sdk/kaos/limits.ts';
+import { terminate } from '../../../../sdk/kaos/terminate.ts';
 import { NamedProcess } from './named-process.ts';
 import type { Launch } from './raw-process.ts';
 import { runToExit } from './run.ts';
@@ -27,6 +28,14 @@ export const PROCESS_FEATURES = {
 
 /** Whether a named process, or anything that it started, still runs. */
 export const isLive = ({ running, hasChildren }: ProcessInfo): boolean => running || !!hasChildren;
+
+/** Ends a named process with all that it started, and forgets it. */
+export async function endNamed(backend: Required<Backend>, { name, pty }: ProcessInfo): Promise<void> {
+  const child = await backend.attach(name, {});
+  await Promise.all([child.stdout.cancel(), child.stderr.cancel(), terminate(child, !!pty)]);
+  await child.wait().finally(() => child.dispose());
+  await backend.forget(name, {});
+}
 
 /** The process calls of a backend, over its one way to start a process. */
 export class ProcessTable implements Pick<Backend, 'spawn' | 'run' | 'processes' | 'attach' | 'forget' | 'close'> {
