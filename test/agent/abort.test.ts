@@ -1,10 +1,12 @@
 import { defineTool, runAgent } from 'kaos-sdk/agent';
 import { RemoteKaos } from 'kaos-sdk/kaos';
 import { createUserMessage, extractText } from 'kaos-sdk/kosong';
+import { LocalKaos } from 'kaos-sdk/node';
 import { createScriptedProvider } from 'kaos-sdk/testing';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
 import startDaemon from '../support/fixtures/daemon.ts';
+import { pidsOf } from '../support/processes.ts';
 import { call, expectSendable, modelServer, providerAt, runTurn, sleeper, workspace } from './support.ts';
 
 const WAIT = { timeout: 20_000 };
@@ -229,8 +231,21 @@ test.runIf(process.platform === 'linux').each([false, true])(
   },
 );
 
-test.runIf(process.platform === 'linux')('an abort that cannot reach the machine says so', async () => {
+test.runIf(process.platform === 'linux')("a time-out ends its command's strays, and no earlier command's", async () => {
   const { kaos } = await workspace();
+  const [earlier, own] = [sleeper(), sleeper()];
+  const stray = ({ command }) => `setsid env -i ${command} >/dev/null 2>&1 &`;
+  const toolCalls = [
+    call('bash', { command: stray(earlier) }),
+    call('bash', { command: `${stray(own)} wait`, timeoutMs: 1000 }),
+  ];
+  onTestFinished(() => pidsOf(earlier.command).forEach((pid) => process.kill(pid)));
+  const { results } = await runTurn({ kaos, replies: [{ toolCalls }, 'Done.'] });
+  expect([results[1].text, earlier.count(), own.count()]).toEqual(['[timed out after 1000 ms, and was killed]', 1, 0]);
+});
+
+test.runIf(process.platform === 'linux')('an abort that cannot reach the machine says so', async () => {
+  const kaos = await LocalKaos.create();
   const controller = new AbortController();
   const { done } = await runTurn({
     kaos,

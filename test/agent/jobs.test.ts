@@ -50,6 +50,23 @@ describe.each(MACHINES)('a job on a %s machine', (machine) => {
     expect(again).toMatchObject({ isError: true, text: 'no port\n[job a has ended: exit code 2]' });
     expect((await turn(kaos, 'job_output', { name: 'b' })).text).toContain('There is no job named b');
   }, 60_000);
+
+  test.runIf(process.platform === 'linux')(
+    'is stopped with the children that left its session, and no others',
+    async () => {
+      const { kaos } = project();
+      const [turn, own, other] = [conversation(), sleeper(), sleeper()];
+      const strays = ({ command }) =>
+        `for way in '' 'env -i'; do setsid $way ${command} >/dev/null 2>&1 & done; echo up`;
+      await turn(kaos, 'bash', { command: strays(own), background: 'own' });
+      await turn(kaos, 'bash', { command: strays(other), background: 'other' });
+      await expect.poll(() => [own.count(), other.count()], WAIT).toEqual([2, 2]);
+      await turn(kaos, 'job_stop', { name: 'own' });
+      expect([own.count(), other.count()]).toEqual([0, 2]);
+      await turn(kaos, 'job_stop', { name: 'other' });
+      expect(other.count()).toBe(0);
+    },
+  );
 });
 
 describe('a job', () => {

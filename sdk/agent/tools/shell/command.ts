@@ -6,7 +6,7 @@ import { abortable } from '../../../shared/abort.ts';
 import { isSuspended, Suspension } from '../../suspension.ts';
 import type { ToolContext } from '../../tool.ts';
 import { endsWithin } from '../../waiting.ts';
-import { describeExit, kill, killWhenStopped, markCommand } from './ending.ts';
+import { describeExit, endMarked, kill, killWhenStopped, markCommand, markedEnv } from './ending.ts';
 import { FROM_THE_START, ProcessOutput, total } from './output.ts';
 import { findProcess, isLost, reattach } from './reattach.ts';
 import { sandboxNotes } from './sandbox-notes.ts';
@@ -37,14 +37,15 @@ export async function runCommand(command: Command, context: ToolContext): Promis
   const { kaos, signal, processName: name } = context;
   // A named command is already on record as started, so a suspension must not keep it from starting.
   const options = name === undefined ? { signal } : { name, timeoutMs: command.timeoutMs + MACHINE_TIMEOUT_DELAY_MS };
+  const mark = markCommand(context);
   const child = await startShell(kaos, command.command, {
     ...options,
     cwd: command.cwd,
-    env: markCommand(context),
+    env: markedEnv(mark),
   }).catch((error: unknown) => {
     throw suspensionFor(error, context) ?? error;
   });
-  return follow(child, command, context, { isResumed: false });
+  return follow(child, command, context, { isResumed: false, mark });
 }
 
 /** Finds the command that an earlier run started, and follows it from its first byte. */
@@ -57,7 +58,7 @@ export async function resumeCommand(command: Command, context: ToolContext): Pro
   });
   // Without the name, its loss is the call's result, and no reason to suspend once more.
   const processName = isLost(await findProcess(kaos, name).catch(() => undefined)) ? undefined : name;
-  return follow(child, command, { ...context, processName }, { isResumed: true });
+  return follow(child, command, { ...context, processName }, { isResumed: true, mark: name });
 }
 
 /** A named process can be found again, so its call stays open when the turn is suspended or the machine is lost. */
@@ -72,7 +73,7 @@ async function follow(
   child: KaosProcess,
   { timeoutMs, leftoverNote, hasWaysOut }: Command,
   context: ToolContext,
-  { isResumed }: { isResumed: boolean },
+  { isResumed, mark }: { isResumed: boolean; mark: string },
 ): Promise<string> {
   const { signal, processName } = context;
   const output = new ProcessOutput(child, context.onOutput);
@@ -87,10 +88,10 @@ async function follow(
   let interruption: string | undefined;
   try {
     const hasExited = await abortable(endsWithin(child.wait(), timeoutMs), signal);
-    if (!hasExited) interruption = await interrupt(child, `timed out after ${timeoutMs} ms`, context);
+    if (!hasExited) interruption = await interrupt(child, mark, `timed out after ${timeoutMs} ms`, context);
   } catch (error) {
     await leaveOpenAfter(error);
-    if (signal.aborted) interruption = await interrupt(child, 'aborted', context);
+    if (signal.aborted) interruption = await interrupt(child, mark, 'aborted', context);
     else interruption = `no exit code, so the outcome is unknown: ${messageOf(error)}`;
   }
 
@@ -100,6 +101,8 @@ async function follow(
   const hasEnded = await output.drain(DRAIN_PERIOD_MS, DRAIN_PERIODS);
   if (output.failure) await leaveOpenAfter(output.failure);
   const mayHaveTimedOut = isResumed && ['SIGTERM', 'SIGKILL'].includes(child.exitSignal!);
+  // The machine's own time-out ends only the process group.
+  if (mayHaveTimedOut && !interruption) await endMarked(context.kaos, [], [mark]).catch(leaveOpenAfter);
   const exit = describeExit(child) + (mayHaveTimedOut ? `, perhaps at its time limit of ${timeoutMs} ms` : '');
   const printed = output.take();
   const notes =
@@ -120,9 +123,10 @@ async function catchUp(output: ProcessOutput, { kaos, signal, processName }: Too
   await abortable(output.reach(total(outputBytes)), signal);
 }
 
-/** Kills the command, and says what became of it. Undefined if it had ended by itself, as one that is resumed may have. */
+/** Kills the command with its strays, and says what became of it. Undefined if it had ended by itself, as one that is resumed may have. */
 async function interrupt(
   child: KaosProcess,
+  mark: string,
   cause: string,
   { kaos, processName }: ToolContext,
 ): Promise<string | undefined> {
@@ -132,5 +136,6 @@ async function interrupt(
       () => undefined,
       () => `exit code ${info.exitCode}`,
     );
-  return (await kill(child)) ? `${cause}, and was killed` : `${cause}, but its end was not seen: it may still run`;
+  const isGone = (await kill(child)) && (await endMarked(kaos, [], [mark]).catch(() => false));
+  return isGone ? `${cause}, and was killed` : `${cause}, but its end was not seen: it may still run`;
 }

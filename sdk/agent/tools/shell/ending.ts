@@ -25,7 +25,7 @@ done
 exit 1`;
 
 /** The commands of each turn. One listener serves them all, as Node warns of a leak at the eleventh. */
-const commandsOfTurn = new WeakMap<AbortSignal, { names: Set<string>; id: string; shells: KaosProcess[] }>();
+const commandsOfTurn = new WeakMap<AbortSignal, { names: Set<string>; shells: KaosProcess[] }>();
 
 export function describeExit({ exitCode, exitSignal }: KaosProcess): string {
   return exitSignal ? `killed by ${exitSignal}` : `exit code ${exitCode}`;
@@ -44,17 +44,16 @@ export async function killNamed(kaos: Kaos, name: string): Promise<boolean> {
   return kill(child).finally(() => child.dispose());
 }
 
-/** The environment by which `endMarked` finds all that a call's command starts. */
-export function markCommand({ signal, processName }: Pick<ToolContext, 'signal' | 'processName'>): Env {
-  let commands = commandsOfTurn.get(signal);
-  if (!commands) {
-    const id = crypto.getRandomValues(new BigUint64Array(1)).toString();
-    commandsOfTurn.set(signal, (commands = { names: new Set(), id, shells: [] }));
-  }
-  const name = processName ?? commands.id;
-  commands.names.add(name);
-  return { [MARK]: markOf(name) };
+/** Gives the name under which `endMarked` finds all that a call's command starts, and keeps it for `endLeftovers`. */
+export function markCommand({ signal, processName = uniqueName() }: ToolContext): string {
+  if (!commandsOfTurn.has(signal)) commandsOfTurn.set(signal, { names: new Set(), shells: [] });
+  commandsOfTurn.get(signal)!.names.add(processName);
+  return processName;
 }
+
+export const uniqueName = (): string => crypto.getRandomValues(new BigUint64Array(1)).toString();
+
+export const markedEnv = (name: string): Env => ({ [MARK]: markOf(name) });
 
 /** The shell code that gives the command with this environment its second mark. bash calls that limit -x, and dash -w. */
 export function limitMark({ osEnv }: Kaos, env: Env | undefined): string {
@@ -64,7 +63,7 @@ export function limitMark({ osEnv }: Kaos, env: Env | undefined): string {
 
 /** Starts a named program with both marks. Where that takes a shell, one that is missing exits with 127. */
 export function spawnMarked(kaos: Kaos, args: string[], name: string, given: Env): Promise<KaosProcess> {
-  const env = { ...given, [MARK]: markOf(name) };
+  const env = { ...given, ...markedEnv(name) };
   const mark = limitMark(kaos, env);
   return kaos.spawn(mark ? ['/bin/sh', '-c', `${mark}exec "$@"`, 'sh', ...args] : args, { name, env });
 }

@@ -5,7 +5,7 @@ import { toAgentTool } from '../../tool-schema.ts';
 import type { AgentTool, ToolContext } from '../../tool.ts';
 import { filledString, inputSchema } from '../schema.ts';
 import { suspensionFor } from './command.ts';
-import { killNamed } from './ending.ts';
+import { endMarked, killNamed, markedEnv, uniqueName } from './ending.ts';
 import { reportJob } from './job-report.ts';
 import { findProcess } from './reattach.ts';
 import { startShell } from './start-shell.ts';
@@ -13,6 +13,8 @@ import { startShell } from './start-shell.ts';
 /** How long a job that has just started may take to print anything, and how long `job_output` waits for more. */
 const FIRST_OUTPUT_MS = 5000;
 const MORE_OUTPUT_MS = 2000;
+/** A job's mark stands in its `args`, for any later turn to find. Its name will not do: another folder may have it too. */
+const JOB_MARK = /: (job-\d+);/;
 
 export interface Job {
   name: string;
@@ -25,8 +27,10 @@ export interface Job {
 export async function startJob({ command, hasWaysOut, ...options }: Job, context: ToolContext): Promise<string> {
   const { name } = options;
   requireOffsets(context.kaos);
+  const mark = `job-${uniqueName()}`;
+  const line = `${callMark(context)} : ${mark}; ${command}`;
   try {
-    await (await startShell(context.kaos, `${callMark(context)} ${command}`, options)).dispose();
+    await (await startShell(context.kaos, line, { ...options, env: markedEnv(mark) })).dispose();
     return await firstReport(await requireJob(context.kaos, name), context, hasWaysOut);
   } catch (error) {
     if (!hasCode(error, 'EEXIST')) throw suspensionFor(error, context) ?? error;
@@ -68,8 +72,8 @@ export function jobStopTool(): AgentTool {
     needs: ['exec'],
     async run({ name }, context) {
       const { kaos } = context;
-      await requireJob(kaos, name);
-      const hasEnded = await killNamed(kaos, name);
+      const mark = JOB_MARK.exec((await requireJob(kaos, name)).args?.at(-1) ?? '')?.[1];
+      const hasEnded = (await killNamed(kaos, name)) && (!mark || (await endMarked(kaos, [], [mark])));
       if (!hasEnded) throw new Error(`The job ${name} was told to end, but its end was not seen: it may still run.`);
       return (await reportJob(context, await requireJob(kaos, name), 0)).text;
     },
