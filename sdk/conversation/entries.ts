@@ -44,7 +44,7 @@ export interface WorkspaceSettings {
   branch?: string;
   /** The commit to start from, `HEAD` by default. */
   from?: string;
-  /** A shell command that runs once, before the first request. */
+  /** A shell command that runs before the first request. After a failure, the next turn runs it again. */
   setup?: string;
 }
 

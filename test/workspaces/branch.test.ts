@@ -106,6 +106,24 @@ onLinux("a workspace's branch", () => {
     expect([reasons(chat.state).slice(2), await sh(kaos, 'wc -l < ~/runs')]).toEqual([['completed', 'completed'], '3']);
   });
 
+  test('a setup that died with its daemon is not run again, until the next message', async () => {
+    const place = placeForTest();
+    const first = await serveRepository({ place });
+    await (
+      await first.open('one', { setup: 'echo >> runs; [ $(wc -l < runs) = 2 ] || sleep 7654.$((9))' })
+    ).send('Go.');
+    await soon(() => pidsOf('sleep 7654.9').length).toBe(1);
+    await first.interrupt();
+
+    const box = await serveRepository({ place, files: null });
+    const chat = await box.conversations.open('one');
+    const runs = async () => sh(await enter(box, 'one'), 'wc -l < runs');
+    const [{ error }] = ofType(await idle(chat), 'turn.done');
+    expect([error.message, await runs()]).toEqual([expect.stringContaining('was not run again'), '1']);
+    await box.turn(chat);
+    expect([reasons(chat.state), await runs()]).toEqual([['error', 'completed'], '2']);
+  });
+
   test('a stop ends a child of setup that has left its session and its environment', async () => {
     const box = await serveRepository();
     const chat = await box.open('one', { setup: '(setsid env -i sleep 7654.$((6)) >/dev/null 2>&1 &); sleep 7654.7' });

@@ -1,7 +1,6 @@
 // A workspace's `setup`, which runs before its first request. It is a command of the turn, so it outlives its host.
 import { Suspension } from '../../../agent/suspension.ts';
 import { resumeCommand, runCommand } from '../../../agent/tools/shell/command.ts';
-import { findProcess } from '../../../agent/tools/shell/reattach.ts';
 import { hasCode } from '../../../kaos/errors.ts';
 import type { HostedTurn } from '../runner.ts';
 
@@ -19,9 +18,9 @@ export async function runSetup({ kaos, log, limits, state, signal, store }: Host
   });
   if (isDone) return;
 
+  const run = state.hasActed ? resumeCommand : runCommand;
   if (!state.hasActed) await store([{ type: 'setup.started', command }]);
   const processName = state.setupName;
-  const run = (await findProcess(kaos, processName)) ? resumeCommand : runCommand;
   await run(
     {
       command: SCRIPT,
@@ -33,6 +32,6 @@ export async function runSetup({ kaos, log, limits, state, signal, store }: Host
     { kaos: kaos.withEnv({ KAOS_SETUP: command }), signal, processName, toolCallId: 'setup', onOutput() {} },
   ).catch((error: Error) => {
     if (error instanceof Suspension) throw error.cause ?? error;
-    throw new Error(`The workspace's setup failed: ${command}\n${error.message}`);
+    throw new Error(`The workspace's setup failed, and runs again with the next message: ${command}\n${error.message}`);
   });
 }
