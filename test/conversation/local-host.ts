@@ -31,7 +31,10 @@ export async function localWorld(replies, files = {}) {
   async function start(options: any = {}): Promise<Conversations> {
     await close();
     const open = options.provider ?? (() => provider);
-    const models = { upstreams: [MODEL.upstream], open: ({ model }) => ({ provider: open(model) }) };
+    const models = {
+      upstreams: options.upstreams ?? [MODEL.upstream],
+      open: ({ model }) => ({ provider: open(model) }),
+    };
     host = new ConversationHost({
       store: world.store,
       clock: systemClock,

@@ -2,6 +2,7 @@
 import { ConversationError } from 'kaos-sdk/conversation';
 import { describe, expect, test } from 'vitest';
 import { sleeper } from '../agent/support.ts';
+import { pidsOf } from '../support/processes.ts';
 import { command, localWorld } from './local-host.ts';
 import { asked, AUTO, idle, MODEL, ofType, reasons, soon, transcript } from './support.ts';
 
@@ -55,7 +56,40 @@ test("a turn that completes leaves its children, and a later turn's stop does to
   expect([reasons(chat.state), child.count(), await world.kaos.processes()]).toEqual([['completed', 'aborted'], 1, []]);
 });
 
-test("a restart without the provider's key ends the command, and says so", async () => {
+describe("after a restart without the provider's key", () => {
+  async function withoutKey(limits = {}) {
+    const running = await inCommand();
+    const provider = () => {
+      throw new Error('There is no key.');
+    };
+    const client = await running.world.start({ upstreams: [], provider, limits });
+    return { ...running, client, chat: await client.open('chat') };
+  }
+  const waiting = (chat) =>
+    soon(() => chat.state.reply?.retrying?.error.message).toContain('no longer has the upstream');
+
+  test('the turn waits and says why, and a restart with the key gets the real result', async () => {
+    const { world, chat, sleep } = await withoutKey();
+    await waiting(chat);
+    process.kill(pidsOf(sleep.command)[0], 'SIGHUP');
+    const state = await idle(await (await world.start()).open('chat'));
+    expect([reasons(state), transcript(state).at(-2)]).toEqual([['completed'], 'tool: begun\n[killed by SIGHUP]']);
+  });
+
+  test.each(['stop', 'delete'])('a %s ends the command', async (action) => {
+    const { client, chat, sleep } = await withoutKey();
+    await waiting(chat);
+    await (action === 'stop' ? chat.stop() : client.delete('chat'));
+    expect(sleep.count()).toBe(0);
+  });
+
+  test('the wait has its limit', async () => {
+    const { chat, sleep } = await withoutKey({ providerMs: 0 });
+    expect([reasons(await idle(chat)), sleep.count()]).toEqual([['error'], 0]);
+  });
+});
+
+test('a restart after which the provider cannot be made ends the command, and says so', async () => {
   const { world, sleep } = await inCommand();
   const provider = () => {
     throw new Error('There is no key.');

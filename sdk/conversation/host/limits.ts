@@ -23,7 +23,7 @@ export const CONVERSATION_LIMITS = {
   offlineMs: 60 * MINUTE_MS,
   /** How long a stop waits for a box on which the turn's commands may be running. */
   pendingStopMs: 7 * 24 * 60 * MINUTE_MS,
-  /** How long a request is tried again while its provider is busy. */
+  /** How long a turn waits for a provider that is busy, or whose key the host has lost. */
   providerMs: 15 * MINUTE_MS,
   /** How long a turn that waits for an answer keeps its tools, its link and its sandbox. */
   waitingMs: 10 * MINUTE_MS,

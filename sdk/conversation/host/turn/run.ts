@@ -28,6 +28,7 @@ import { TurnWaysOut } from './ways-out.ts';
 const SANDBOX_START_MS = 3000;
 /** How long a call or a reply that is under way may wait for a dropped link to mend. */
 const LINK_GRACE_MS = 60_000;
+const UPSTREAM_POLL_MS = 5000;
 
 export interface RunContext extends TurnMachine {
   host: HostContext;
@@ -144,6 +145,7 @@ export class TurnRun {
     const { host, journal, turn, kaos, isBare, whyNoSandbox } = this.#context;
     const { signal } = this.#interrupted;
     try {
+      await this.#waitForUpstream();
       if (turn.stopping && (isBare || !turn.isAtWork)) return { ending: turn.stopping };
       const hosted = this.#hostedTurn();
       const { settings } = journal.overview;
@@ -158,6 +160,20 @@ export class TurnRun {
     } finally {
       this.#hasRunnerReturned = true;
     }
+  }
+
+  /** A host that was restarted without the turn's key is soon restarted with it, so its commands run on meanwhile. */
+  async #waitForUpstream(): Promise<void> {
+    const { host, journal, viewers } = this.#context;
+    const { signal } = this.#interrupted;
+    const deadline = host.clock.now() + host.limits.providerMs;
+    while (!signal.aborted && host.clock.now() < deadline) {
+      const { upstream } = journal.overview.settings!;
+      if (!upstream || host.runner.upstreams.includes(upstream)) break;
+      viewers.showWait(`The turn waits, as the host no longer has the upstream "${upstream}". Give it the key again.`);
+      await journal.until(() => false, signal, UPSTREAM_POLL_MS);
+    }
+    viewers.resetStreaming();
   }
 
   #hostedTurn(): HostedTurn {
