@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { connect, plant, soon } from '../daemon/support.ts';
 import { readUntil, send } from '../kaos/conformance/support.ts';
 import { pidsOf } from '../support/processes.ts';
-import { placeForTest, serveAt, WAIT } from '../stdio/support.ts';
+import { holdersOf, placeForTest, serveAt, WAIT } from '../stdio/support.ts';
 import { attempt, connectAt, onLinux, sandboxesOf, startServer } from './support.ts';
 
 /** Each call closes the last daemon, and starts the next. */
@@ -54,6 +54,24 @@ onLinux('a restart', () => {
     expect((await kaos.run(['bash', '-c', `${tunnel}; head -1 <&3`])).stdout).toContain('403');
     await soon(daemon.log).toContain(`The sandbox may not reach ${host.host}`);
     expect(daemon.log()).not.toContain('Ended');
+  });
+
+  test.for([WAIT.waitMs, Infinity])('that may take %s ms keeps a sandbox with no named process', async (waitMs) => {
+    const restart = restarting(placeForTest());
+    const before = await connect(await restart({ sandbox: true, waitMs }));
+    await attempt(before, 'echo kept > /tmp/note; setsid sleep 7655.$((1)) >/dev/null 2>&1 &');
+    await soon(() => pidsOf('sleep 7655.1').length).toBe(1);
+
+    const after = await connect(await restart({ sandbox: true }));
+    expect([(await attempt(after, 'cat /tmp/note')).output, pidsOf('sleep 7655.1').length]).toEqual(['kept\n', 1]);
+  });
+
+  test('that does not come in time leaves no sandbox and no holder', async () => {
+    const place = placeForTest();
+    const daemon = await serveAt(place, { sandbox: true, waitMs: 200 });
+    await attempt(await connect(daemon), 'true');
+    await daemon.close();
+    await soon(() => [sandboxesOf(place.dir), holdersOf(place.dir)]).toEqual([[], []]);
   });
 
   test('with another environment replaces a sandbox, once nothing would be lost with it', async () => {

@@ -28,6 +28,8 @@ let machine: Promise<Required<Backend>> | undefined;
 let kept = new Set<string | undefined>();
 /** Runs while the other processes wait for the next daemon. */
 let waiting: NodeJS.Timeout | undefined;
+/** The last daemon to leave had `--keep-processes`. */
+let isKeeping = false;
 let stopping: Promise<never> | undefined;
 
 function backendFor(token: string): Backend | Promise<Backend> {
@@ -64,13 +66,14 @@ async function enforcePolicies(): Promise<void> {
   if (plans.length > 0 || undecided.length === 0) await pool.setPlans(plans);
 }
 
-/** With no daemon, it ends the processes whose time is up, and exits unless others are left. */
+/** With no daemon, it ends the processes whose time is up, and exits unless others are left, or a sandbox may still wait. */
 async function review(): Promise<void> {
   if (daemons.size > 0) return;
   const all = waiting || kept.size > 0 ? await namedProcesses() : [];
   const due = waiting ? [] : all.filter(({ id }) => !kept.has(id));
+  const isNeeded = due.length < all.length || (pool.size > 0 && (!!waiting || isKeeping));
   // Once its socket has been deleted, nobody could ever attach to its processes, or stop them.
-  if (due.length === all.length || !(await lock!.isHeld())) return stop();
+  if (!isNeeded || !(await lock!.isHeld())) return stop();
   await Promise.allSettled(due.map(({ backend, ...info }) => endNamed(backend, info)));
 }
 
@@ -86,7 +89,8 @@ async function leave(socket: Socket, isInterrupted: boolean): Promise<void> {
   const daemon = daemons.get(socket);
   if (!daemon) return;
   daemons.delete(socket);
-  if (daemon.waitMs === null) kept = new Set((await namedProcesses()).map(({ id }) => id));
+  isKeeping = daemon.waitMs === null;
+  if (isKeeping) kept = new Set((await namedProcesses()).map(({ id }) => id));
   const timeIsUp = (): void => {
     waiting = undefined;
     void inTurn(review);
