@@ -235,14 +235,13 @@ export async function openDaemon(options: DaemonOptions, keeping: Keeping | unde
     if (!previews.upgrade(request, socket, head)) sockets.upgrade(request, socket, head);
   });
 
-  let relay: { close(): void } | undefined;
+  let relay: { close(): Promise<void> } | undefined;
   async function close(): Promise<void> {
     server.close();
     await mcp.close();
     server.closeAllConnections();
     await Promise.all([host.close(), sockets.close(), conversations?.close(), previews.close()]);
-    relay?.close();
-    await Promise.all([closeAccess(), subjects.close()]);
+    await Promise.all([relay?.close(), closeAccess(), subjects.close()]);
   }
 
   try {

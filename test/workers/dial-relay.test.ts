@@ -28,8 +28,8 @@ async function setUp(serverOptions = {}) {
       return link;
     },
   });
-  onTestFinished(() => {
-    dialler.close();
+  onTestFinished(async () => {
+    await dialler.close();
     server.close();
   });
   await expect.poll(() => log.length, PATIENCE).toBe(1);
@@ -96,11 +96,20 @@ test('a relay that falls silent is dropped with its channels, and dialled again 
   expect(JSON.stringify(dials[0].headers)).not.toContain('the secret');
 });
 
-test('close hangs up, and ends each channel', async () => {
+test('close sends a close frame, and ends each channel', async () => {
   const { dials, dialler, openChannel } = await setUp();
   const link = await openChannel(1);
-  dialler.close();
-  await once(dials[0].socket, 'close');
+  const [[code]] = await Promise.all([once(dials[0].socket, 'close'), dialler.close()]);
+  expect(code).toBe(1001);
+  await expect.poll(() => link.onClose, PATIENCE).toHaveBeenCalledOnce();
+});
+
+test('close gives up on a relay that does not answer', async () => {
+  const { dials, dialler, openChannel } = await setUp();
+  const link = await openChannel(1);
+  dials[0].socket.pause();
+  await dialler.close();
+  dials[0].socket.terminate();
   await expect.poll(() => link.onClose, PATIENCE).toHaveBeenCalledOnce();
 });
 

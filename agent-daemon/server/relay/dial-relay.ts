@@ -16,6 +16,8 @@ const MAX_REDIAL_MS = 5000;
 /** A wrong secret or address lasts until somebody corrects it, and each try is a request that the user pays for. */
 const REFUSED_REDIAL_MS = 30_000;
 const REFUSED_STATUSES = new Set([400, 401, 403, 404]);
+const CLOSE_WITHIN_MS = 1000;
+const GOING_AWAY = 1001;
 const MAX_REFUSAL_CHARS = 1000;
 
 export interface DialOptions {
@@ -36,11 +38,16 @@ interface Ending {
 }
 
 /** Keeps this box connected to its relay until `close()`. Throws at once on a bad URL or proxy; later trouble is logged. */
-export function dialRelay(options: DialOptions): { close(): void } {
+export function dialRelay(options: DialOptions): { close(): Promise<void> } {
   const stop = new AbortController();
   const url = parseRelayUrl(options.url);
-  void stayConnected(url, socketAgentFor(url), options, stop.signal);
-  return { close: () => stop.abort() };
+  const running = stayConnected(url, socketAgentFor(url), options, stop.signal);
+  return {
+    close() {
+      stop.abort();
+      return running;
+    },
+  };
 }
 
 async function stayConnected(
@@ -84,7 +91,11 @@ function connect(
     reason ??= why;
     socket.terminate();
   };
-  const onAbort = (): void => hangUp('the daemon is stopping');
+  // With a close frame: workerd may miss a reset, and then takes the box to be there until it finds it silent.
+  const onAbort = (): void => {
+    socket.close(GOING_AWAY);
+    setTimeout(hangUp, CLOSE_WITHIN_MS, 'the daemon is stopping').unref();
+  };
   signal.addEventListener('abort', onAbort);
 
   const link = new RelayLink({ send: (message) => socket.send(message), hangUp }, options.accept, systemClock);
