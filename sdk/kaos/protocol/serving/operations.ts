@@ -189,7 +189,9 @@ export const operations = {
   spawn: streaming(extended(OPERATIONS.spawn, { env }, { cwd: PATH }), async ({ args, ...sent }, call) => {
     call.claim('processes');
     const options = { ...sent, env: toEnv(sent.env) };
-    const process = await call.backend.spawn(args, { ...options, signal: call.signal });
+    // A named process outlives its client from the first moment. One that is no longer wanted is killed by the client.
+    const signal = options.name === undefined ? call.signal : undefined;
+    const process = await call.backend.spawn(args, { ...options, signal });
     return sendProcess(process, options, call);
   }),
   attach: streaming(OPERATIONS.attach, async ({ name, ...options }, call) => {
