@@ -53,7 +53,8 @@ export async function serve([program, ...args]: string[], env, dir = newFolder(F
   const closed = once(child, 'close');
   for await (const line of createInterface(child.stdout)) {
     const { url, ws } = JSON.parse(line);
-    const stop = async (signal: NodeJS.Signals = 'SIGTERM') => {
+    // Only SIGINT also ends the holder and its sandboxes, but one sent to npm alone does not end its script.
+    const stop = async (signal: NodeJS.Signals = program === 'npm' ? 'SIGTERM' : 'SIGINT') => {
       child.kill(signal);
       await closed;
     };
